@@ -1,0 +1,79 @@
+package negotiation
+
+// A Budget counts one segment's failed rounds of negotiation. It lives in
+// memory only, so every segment starts from the zero Budget.
+type Budget struct {
+	// Rounds is how many rounds of one kind start finalization. Zero means 3.
+	Rounds int
+
+	invalid, unresolved rounds
+	pressed             bool // more was asked for after a denial
+}
+
+type rounds struct {
+	spent    int
+	thisStep bool
+}
+
+func (r *rounds) charge() {
+	if !r.thisStep {
+		r.spent++
+		r.thisStep = true
+	}
+}
+
+// NextStep begins a step, which is at most one round of each kind.
+func (b *Budget) NextStep() { b.invalid.thisStep, b.unresolved.thisStep = false, false }
+
+// Charge counts a call that was refused with this code.
+func (b *Budget) Charge(code Code) {
+	switch code {
+	case CodeInvalidDeclaration:
+		b.invalid.charge()
+	case CodeBoundaryRequired, CodeConflict, CodeClosed:
+		b.unresolved.charge()
+	case CodeNegotiationClosed:
+		b.pressed = true
+	default:
+	}
+}
+
+// Approve resets both counts, as only an approval does.
+func (b *Budget) Approve() { b.invalid, b.unresolved = rounds{}, rounds{} }
+
+// Spent returns the rounds counted so far.
+func (b *Budget) Spent() (invalid, unresolved int) { return b.invalid.spent, b.unresolved.spent }
+
+// Final reports whether the model gets only one more step, with no tools.
+func (b *Budget) Final() bool { return b.pressed || b.out(b.invalid) || b.out(b.unresolved) }
+
+func (b *Budget) out(r rounds) bool {
+	if b.Rounds <= 0 {
+		return r.spent >= defaultRounds
+	}
+	return r.spent >= b.Rounds
+}
+
+// Standing is what, besides its budget, decides how a finished turn ends.
+type Standing struct {
+	Denied  bool // the turn holds a denial, its own or restored
+	Unmet   bool // a need is neither covered nor approved
+	Invalid bool // no valid declaration followed the last invalid one
+}
+
+// Status says how a turn ends when the model finishes.
+func (b *Budget) Status(s Standing) (Status, Cause) {
+	switch {
+	case s.Denied:
+		return PermissionHandoff, CauseDenied
+	case b.out(b.unresolved):
+		return PermissionHandoff, CauseBudget
+	case s.Unmet:
+		return PermissionHandoff, CauseUnmet
+	case b.out(b.invalid):
+		return NeedsCorrection, CauseBudget
+	case s.Invalid:
+		return NeedsCorrection, CauseInvalid
+	}
+	return Completed, ""
+}

@@ -1,0 +1,18 @@
+package negotiation
+
+const (
+	// maxEntries keeps a request short enough for a person to read.
+	maxEntries = 32
+	// maxPath is PATH_MAX on Linux: nothing longer can be opened.
+	maxPath = 4096
+	// maxText bounds a justification or a reason, which a person must read.
+	maxText = 4 << 10
+	// maxName bounds an action's name and the name of who answered, like any id.
+	maxName = 256
+	// maxBoundary bounds a boundary, since each change stores the whole of it.
+	maxBoundary = 1 << 20
+	// entryOverhead is what an entry is counted as beyond its text.
+	entryOverhead = 24
+	// defaultRounds lets a model correct itself twice before it must explain.
+	defaultRounds = 3
+)

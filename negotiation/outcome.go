@@ -1,0 +1,85 @@
+package negotiation
+
+import (
+	"errors"
+	"fmt"
+)
+
+// A Decision is what a client explicitly chose. The zero Decision is none.
+type Decision string
+
+// The decisions.
+const (
+	Allow     Decision = "allow"      // for the session
+	AllowTurn Decision = "allow_turn" // until this turn is over
+	AllowOnce Decision = "allow_once" // for the first call that declares the need
+	Deny      Decision = "deny"       // no, and no more questions in this turn
+)
+
+// Approves reports whether d grants anything.
+func (d Decision) Approves() bool { return d == Allow || d == AllowTurn || d == AllowOnce }
+
+// An Answer is a client's explicit reply, the only source of an approval or a
+// denial.
+type Answer struct {
+	Decision Decision
+	Reason   string // optional; the model is told it
+	By       string // who answered
+}
+
+// Validate reports why a is not an answer.
+func (a Answer) Validate() error {
+	if a.Decision != Deny && !a.Decision.Approves() {
+		return fmt.Errorf("the decision %q is not allow, allow_turn, allow_once or deny", a.Decision)
+	}
+	return errors.Join(checkText("the reason", a.Reason, maxText), checkText("the name", a.By, maxName))
+}
+
+// A Closure is why a request ended with nobody's answer. None is a denial.
+type Closure string
+
+// The closures.
+const (
+	HostRestarted Closure = "host_restarted" // the host died while it waited
+	TurnStopped   Closure = "turn_stopped"   // the turn was stopped or paused
+	TurnTerminal  Closure = "turn_terminal"  // cleanup at the end of a segment or turn
+	Aborted       Closure = "aborted"        // the asking call was cancelled
+	TimedOut      Closure = "timed_out"      // no answer came in time
+	Dismissed     Closure = "dismissed"      // the client cancelled, left, failed or gave no decision
+	Unattended    Closure = "unattended"     // there was no client
+)
+
+// A Class is the kind of an outcome.
+type Class string
+
+// Only Denied is ever restored. An approval lives in the boundary instead, so
+// that it stays revoked once it is revoked.
+const (
+	Approved   Class = "approved"
+	Denied     Class = "denied"
+	Conflicted Class = "conflict" // an approval that the boundary or policy forbade by then
+	Closed     Class = "closed"
+	Legacy     Class = "legacy" // imported, with no provenance that can be verified
+)
+
+// An Outcome is how a request ended. The zero Outcome means that it has not.
+type Outcome struct {
+	Class   Class
+	Answer  Answer  // when a client answered
+	Closure Closure // when nobody did
+}
+
+// String names the outcome, with its decision or closure and who answered.
+func (o Outcome) String() string {
+	text := string(o.Class)
+	if o.Closure != "" {
+		text += ": " + string(o.Closure)
+	}
+	if o.Answer.Decision.Approves() {
+		text += " (" + string(o.Answer.Decision) + ")"
+	}
+	if o.Answer.By != "" {
+		text += " by " + o.Answer.By
+	}
+	return text
+}

@@ -1,0 +1,124 @@
+package requestlog
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+)
+
+// version is the reader version of this release. A record names the least one
+// that it needs. A new field or kind that may be skipped leaves that alone;
+// whatever grants or restricts raises it.
+const version = 1
+
+// A Codec seals records into frames and opens them again. The zero Codec has no
+// key: its chain shows damage, but not a writer who recomputes it.
+type Codec struct {
+	secret []byte
+	id     secretID
+}
+
+// NewCodec returns a codec whose digests are HMACs under key, or with a nil key
+// the zero Codec.
+func NewCodec(key []byte) (Codec, error) {
+	if key == nil {
+		return Codec{}, nil
+	}
+	if len(key) < minSecret {
+		return Codec{}, fmt.Errorf("the key is %d bytes, under the least of %d", len(key), minSecret)
+	}
+	c := Codec{secret: slices.Clone(key)}
+	sum := c.sum(secretTag, nil)
+	c.id = secretID(sum[:])
+	c.id[0] |= 1 // never zero, which means no key
+	return c, nil
+}
+
+// A secretID tells keys apart in messages. It decides nothing.
+type secretID [4]byte
+
+func (id *secretID) stored() []byte {
+	if *id == (secretID{}) {
+		return nil
+	}
+	return id[:]
+}
+
+// A digest is SHA-256(tag, bytes), or with a key HMAC-SHA-256 of the same.
+var recordTag, secretTag = []byte("turnstate record v1\x00"), []byte("turnstate secret v1\x00")
+
+func (c Codec) sum(tag, b []byte) Digest {
+	if c.secret == nil {
+		var d Digest
+		h := sha256.New() // kept apart from the HMAC so that it stays on the stack
+		h.Write(tag)
+		h.Write(b)
+		h.Sum(d[:0])
+		return d
+	}
+	h := hmac.New(sha256.New, c.secret)
+	h.Write(tag)
+	h.Write(b)
+	return Digest(h.Sum(nil))
+}
+
+// Seal encodes r and gives it its digest; r.Digest is ignored.
+func (c Codec) Seal(r Record) (Frame, error) {
+	w := newCoder(true, nil)
+	defer w.release()
+	body, err := w.encode(r.Body)
+	if err != nil {
+		return Frame{}, err
+	}
+	return c.seal(r, version, body)
+}
+
+func (c Codec) seal(r Record, reader uint8, body []byte) (Frame, error) {
+	if err := r.Session.Validate(); err != nil {
+		return Frame{}, err
+	}
+	const envelope = 128 // at most, less the session
+	b := appendEnvelope(make([]byte, 0, envelope+len(r.Session)+len(body)), r, reader, c.id, body)
+	digest := c.sum(recordTag, b)
+	if b = append(b, digest[:]...); len(b) > maxFrame {
+		return Frame{}, fmt.Errorf("the record is %d bytes, over the limit of %d", len(b), maxFrame)
+	}
+	return ParseFrame(b)
+}
+
+// Open checks f's digest and only then decodes it. It fails with [ErrDamaged],
+// [ErrKey] or [ErrNewer]. The record's byte slices share f's memory.
+func (c Codec) Open(f Frame) (Record, error) {
+	if f.bytes == nil {
+		return Record{}, damaged("a record is empty")
+	}
+	r := Record{
+		Session: f.session, Seq: f.seq, Time: f.time(), Prev: f.Prev(), Digest: f.Checkpoint().Digest,
+		Activity: f.activity, Key: f.key,
+	}
+	if sum := c.sum(recordTag, f.hashed()); !hmac.Equal(sum[:], r.Digest[:]) {
+		return Record{}, c.mismatch(f)
+	}
+	if f.reader() > version {
+		return Record{}, fmt.Errorf("%w: record %d of session %q needs reader version %d, and this is %d; upgrade turnstate",
+			ErrNewer, f.seq, f.session, f.reader(), version)
+	}
+	var err error
+	if r.Body, err = decode(f.body()); err != nil {
+		return Record{}, damaged("record %d of session %q cannot be decoded: %v", f.seq, f.session, err)
+	}
+	return r, nil
+}
+
+func (c Codec) mismatch(f Frame) error {
+	switch {
+	case f.secret == c.id:
+		return damaged("record %d of session %q does not match its digest", f.seq, f.session)
+	case c.secret == nil:
+		return fmt.Errorf("%w: it was written with a key, and none was given", ErrKey)
+	case f.secret == secretID{}:
+		return fmt.Errorf("%w: it was written with no key, and one was given", ErrKey)
+	}
+	return fmt.Errorf("%w: it was written with another key", ErrKey)
+}

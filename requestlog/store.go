@@ -1,0 +1,101 @@
+package requestlog
+
+import (
+	"context"
+	"iter"
+	"slices"
+)
+
+// A Store keeps each session's frames. It is safe for concurrent use, and one
+// engine owns it. It never shows a frame that is not yet durable, and never
+// reports as absent what it merely cannot read: that is an error.
+//
+// Store will never gain a method. Package storetest checks an implementation.
+type Store interface {
+	// Append adds consecutive frames of one session, all or none, and returns
+	// once they are durable. It fails with [ErrConflict] unless the first
+	// follows the session's head by Seq and Prev. Any error but [ErrUncertain]
+	// means that nothing was stored.
+	//
+	// Whoever appends the frame with which a session becomes [Running] holds
+	// the session until it stops running.
+	Append(ctx context.Context, frames ...Frame) error
+
+	// Head returns where the session stands, or [ErrNotFound].
+	Head(ctx context.Context, session SessionID) (Head, error)
+
+	// Newest yields the session's frames from the one numbered from down to the
+	// first. If there is no such frame it yields [ErrNotFound]. An error ends it.
+	Newest(ctx context.Context, session SessionID, from Seq) iter.Seq2[Frame, error]
+
+	// Lookup returns the latest frame that carries key, or [ErrNotFound].
+	Lookup(ctx context.Context, key Key) (Frame, error)
+
+	// Sessions yields, in any order, the head of each session that is at least
+	// this active. After an error about one session it goes on to the others.
+	Sessions(ctx context.Context, atLeast Activity) iter.Seq2[Head, error]
+
+	// Wait returns nil once the session has a frame numbered above after.
+	Wait(ctx context.Context, session SessionID, after Seq) error
+
+	// Close releases the store and the sessions that it holds, and ends every
+	// Wait. Later calls of other methods fail with [ErrClosed].
+	Close() error
+}
+
+// Activity is what a session is doing, as of one of its frames.
+type Activity uint8
+
+// The activities, from least to most.
+const (
+	Idle       Activity = iota // it has no unfinished turn
+	Unfinished                 // its turn is between segments
+	Running                    // a segment has begun and not ended
+)
+
+// Holder says who runs a session.
+type Holder uint8
+
+// The holders.
+const (
+	Nobody Holder = iota // it is not running, or its host is gone
+	Self                 // this store, since it was opened
+	Peer                 // another host that is alive
+)
+
+// A Head is a session's latest frame, in short.
+type Head struct {
+	Checkpoint Checkpoint
+	Activity   Activity
+	Holder     Holder
+}
+
+// Oldest yields the session's frames numbered above after and up to through,
+// oldest first, holding few at a time. An error ends it.
+func Oldest(ctx context.Context, s Store, session SessionID, after, through Seq) iter.Seq2[Frame, error] {
+	return func(yield func(Frame, error) bool) {
+		var run []Frame
+		for done := after; done < through; done += Seq(len(run)) {
+			top := min(through, (done/stride+1)*stride)
+			run = run[:0]
+			for f, err := range s.Newest(ctx, session, top) {
+				if err != nil {
+					yield(Frame{}, err)
+					return
+				}
+				if run = append(run, f); Seq(len(run)) == top-done {
+					break
+				}
+			}
+			if Seq(len(run)) != top-done {
+				yield(Frame{}, damaged("session %q lacks records between %d and %d", session, done+1, top))
+				return
+			}
+			for _, f := range slices.Backward(run) {
+				if !yield(f, nil) {
+					return
+				}
+			}
+		}
+	}
+}
