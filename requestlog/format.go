@@ -80,9 +80,11 @@ func (r *Started) wire(c *coder) kind {
 
 func (r *Finished) wire(c *coder) kind {
 	text(c, 1, &r.Call)
-	text(c, 2, &r.Code)
-	c.bytes(3, &r.Data)
-	text(c, 4, &r.Note)
+	text(c, 2, &r.Tool)
+	c.flag(3, &r.Hidden)
+	text(c, 4, &r.Code)
+	c.bytes(5, &r.Data)
+	text(c, 6, &r.Note)
 	return 7
 }
 

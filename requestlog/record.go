@@ -88,10 +88,12 @@ const (
 
 // Finished is a call's result. A hidden call's has no Data.
 type Finished struct {
-	Call CallID
-	Code negotiation.Code // empty for success
-	Data []byte
-	Note string // the engine's words, for a call that the runtime could not answer
+	Call   CallID
+	Tool   string
+	Hidden bool
+	Code   negotiation.Code // empty for success
+	Data   []byte
+	Note   string // the engine's words, for a call that the runtime could not answer
 }
 
 // Resolved is the host's word on a call in doubt.

@@ -1,0 +1,180 @@
+package lineage
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/turnstate/turnstate/negotiation"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+// Fold returns the state after a stored frame, with the record that it holds.
+// It checks the frame's digest, then its link to s, then its meaning. Every
+// error is a [*Parked].
+func (s State) Fold(codec requestlog.Codec, f requestlog.Frame) (State, requestlog.Record, error) {
+	r, err := codec.Open(f)
+	if err != nil {
+		return State{}, r, unreadable(f.Seq(), err)
+	}
+	if err := s.fold(r); err != nil {
+		return State{}, r, err
+	}
+	return s, r, nil
+}
+
+func (s *State) fold(r requestlog.Record) error {
+	if r.Session != s.head.Session || r.Seq != s.head.Seq+1 || r.Prev != s.head.Digest {
+		return broken(ChainBroken, r, fmt.Errorf("it does not follow record %d of session %q", s.head.Seq, s.head.Session))
+	}
+	if err := s.apply(r); err != nil {
+		if p, ok := errors.AsType[*Parked](err); ok {
+			return broken(p.Reason, r, p.Err)
+		}
+		return broken(InvalidRecord, r, err)
+	}
+	if _, skipped := r.Body.(*requestlog.Skipped); r.Activity != s.Activity() || !skipped && r.Key != s.key(r.Body) {
+		return broken(InvalidRecord, r, errors.New("its envelope contradicts its body"))
+	}
+	s.advance(r)
+	return nil
+}
+
+// Extend seals body as the session's next record, if the rules allow it there,
+// and returns the state after it. Nothing holds until the frame is stored.
+func (s State) Extend(codec requestlog.Codec, body requestlog.Body, now time.Time) (State, requestlog.Record, requestlog.Frame, error) {
+	r := requestlog.Record{Session: s.head.Session, Seq: s.head.Seq + 1, Time: now.UTC(), Prev: s.head.Digest, Body: body}
+	if err := s.apply(r); err != nil {
+		return State{}, r, requestlog.Frame{}, err
+	}
+	r.Activity, r.Key = s.Activity(), s.key(body)
+	f, err := codec.Seal(r)
+	if err != nil {
+		return State{}, r, f, err
+	}
+	r.Digest = f.Checkpoint().Digest
+	s.advance(r)
+	return s, r, f, nil
+}
+
+// advance takes in what is known only once a record has its digest.
+func (s *State) advance(r requestlog.Record) {
+	s.head = r.Checkpoint()
+	if _, ok := r.Body.(*requestlog.Ended); ok {
+		s.segmentEnd = r.Digest
+	}
+}
+
+// key returns what a store finds body by. A look-up gives the latest match, so
+// it finds a finished turn's end, and a settled request's outcome.
+func (s *State) key(body requestlog.Body) requestlog.Key {
+	switch b := body.(type) {
+	case *requestlog.Began, *requestlog.Ended:
+		if k := s.turn.Began.Key; k != "" && s.Activity() != requestlog.Unfinished {
+			return k.In(s.head.Session)
+		}
+	case *requestlog.Requested:
+		return b.Request.Key()
+	case *requestlog.Answered:
+		return b.Request.Key()
+	case *requestlog.Closed:
+		return b.Request.Key()
+	case *requestlog.Legacy:
+		return b.Key(s.head.Session)
+	}
+	return requestlog.Key{}
+}
+
+// apply is the meaning of every record. It may leave s half changed on error,
+// but never writes through a pointer or slice that an earlier State shares.
+func (s *State) apply(r requestlog.Record) error {
+	if s.retired != "" {
+		return s.Parked()
+	}
+	if err := s.applyBody(r); err != nil {
+		return err
+	}
+	if e, visible := EntryOf(r); visible {
+		s.replay = e.extend(s.replay)
+	}
+	return nil
+}
+
+func (s *State) applyBody(r requestlog.Record) error {
+	// At any time.
+	switch b := r.Body.(type) {
+	case *requestlog.Legacy, *requestlog.Skipped:
+		return nil
+	case *requestlog.Retired:
+		s.retired = b.Why
+		return check(b.Why != "", "it gives no reason")
+	case *requestlog.Began:
+		return s.begin(b)
+	case *requestlog.Changed:
+		return errors.Join(check(s.turn.ID != "", "the session has had no turn"), s.change(&b.Boundary))
+	case *requestlog.Replaced:
+		return check(len(s.turn.Open) == 0, "a call has no result yet")
+	}
+	if s.Activity() == requestlog.Idle {
+		return errors.New("the session has no unfinished turn")
+	}
+	// While the turn is unfinished.
+	switch b := r.Body.(type) {
+	case *requestlog.Continued:
+		return s.continued(b)
+	case *requestlog.Ended:
+		return s.end(b)
+	case *requestlog.Steered:
+		return nil
+	case *requestlog.Noted:
+		s.turn.Transcript = b.Transcript
+		return nil
+	case *requestlog.Answered:
+		return s.answer(r, b)
+	case *requestlog.Closed:
+		return s.close(r, b)
+	case *requestlog.Finished:
+		return s.finish(b)
+	case *requestlog.Resolved:
+		return s.resolve(b)
+	}
+	if s.Activity() != requestlog.Running {
+		return errors.New("no segment is running")
+	}
+	// While a segment runs.
+	switch b := r.Body.(type) {
+	case *requestlog.Stepped:
+		s.turn.Steps++
+		s.turn.StepClosed = false
+		return s.settled()
+	case *requestlog.Called:
+		return s.call(r, b)
+	case *requestlog.Started:
+		return s.start(b)
+	case *requestlog.Requested:
+		return s.request(r, b)
+	}
+	return errors.New("it has no body")
+}
+
+// change takes in a new boundary, if the record holds one.
+func (s *State) change(b *negotiation.Boundary) error {
+	if b == nil {
+		return nil
+	}
+	if b.Revision != s.boundary.Revision+1 {
+		return fmt.Errorf("boundary revision %d does not follow %d", b.Revision, s.boundary.Revision)
+	}
+	s.boundary = *b
+	if s.Activity() == requestlog.Idle && !b.Equal(b.AfterTurn()) {
+		return errors.New("a grant for a turn or a call needs an unfinished turn")
+	}
+	return b.Validate()
+}
+
+func check(ok bool, problem string) error {
+	if ok {
+		return nil
+	}
+	return errors.New(problem)
+}

@@ -1,0 +1,83 @@
+package lineage
+
+import (
+	"errors"
+	"iter"
+	"slices"
+
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+// Restore returns a session's state as of head. Given the frames from head
+// backwards, it reads only as far as the latest turn's first record, so its
+// cost is that turn's. A failed read is an error, and never an empty state.
+func Restore(codec requestlog.Codec, head requestlog.Checkpoint, newest iter.Seq2[requestlog.Frame, error]) (State, error) {
+	var chain []requestlog.Record
+	err := walkBack(codec, head, newest, func(r requestlog.Record) bool {
+		chain = append(chain, r)
+		_, first := r.Body.(*requestlog.Began)
+		return !first
+	})
+	if err != nil {
+		return State{}, err
+	}
+	s, first := Empty(head.Session), chain[len(chain)-1]
+	if b, ok := first.Body.(*requestlog.Began); ok && first.Seq > 1 {
+		s.head.Seq, s.head.Digest = first.Seq-1, first.Prev
+		s.boundary, s.replay = b.Boundary, b.Replay
+	}
+	for _, r := range slices.Backward(chain) {
+		if err := s.fold(r); err != nil {
+			return State{}, err
+		}
+	}
+	return s, nil
+}
+
+// History returns what the model has seen as of s, oldest first, given the
+// frames from s's head backwards. It reads as far as the last replacement, and
+// parks unless the entries give s's replay digest.
+func (s *State) History(codec requestlog.Codec, newest iter.Seq2[requestlog.Frame, error]) ([]Entry, error) {
+	var history []Entry
+	err := walkBack(codec, s.head, newest, func(r requestlog.Record) bool {
+		e, visible := EntryOf(r)
+		if visible {
+			history = append(history, e)
+		}
+		return e.Kind != EntryReplacement
+	})
+	if err != nil {
+		return nil, err
+	}
+	slices.Reverse(history)
+	var replay requestlog.Digest
+	for _, e := range history {
+		replay = e.extend(replay)
+	}
+	if replay != s.replay {
+		return nil, park(ReplayMismatch, "%w: the history of session %q is not the one recorded", requestlog.ErrDamaged, s.head.Session)
+	}
+	return history, nil
+}
+
+// walkBack verifies each digest and link from want backwards, until visit
+// returns false or has seen the session's first record.
+func walkBack(codec requestlog.Codec, want requestlog.Checkpoint, newest iter.Seq2[requestlog.Frame, error], visit func(requestlog.Record) bool) error {
+	for f, err := range newest {
+		if err != nil {
+			return unreadable(want.Seq, err)
+		}
+		r, err := codec.Open(f)
+		if err != nil {
+			return unreadable(want.Seq, err)
+		}
+		if r.Checkpoint() != want {
+			break
+		}
+		if !visit(r) || r.Seq == 1 {
+			return nil
+		}
+		want.Seq, want.Digest = r.Seq-1, r.Prev
+	}
+	return broken(ChainBroken, requestlog.Record{Session: want.Session, Seq: want.Seq}, errors.New("it is missing, or another stands in its place"))
+}

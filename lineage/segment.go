@@ -1,0 +1,90 @@
+package lineage
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/turnstate/turnstate/negotiation"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+func (s *State) begin(b *requestlog.Began) error {
+	switch {
+	case s.Activity() != requestlog.Idle:
+		return errors.New("the turn before is unfinished")
+	case b.Turn == "" || b.Segment == "":
+		return errors.New("it names no turn or no segment")
+	case b.Replay != s.replay:
+		return park(ReplayMismatch, "it starts from another history")
+	}
+	if b.Boundary.Revision != s.boundary.Revision || !b.Boundary.Equal(s.boundary) {
+		if err := s.change(&b.Boundary); err != nil {
+			return err
+		}
+	}
+	s.turn = Turn{ID: b.Turn, Began: b, Status: negotiation.Running, Segment: b.Segment, Segments: 1, Meta: b.Meta}
+	s.denial, s.requests = nil, nil
+	return check(s.boundary.Equal(s.boundary.AfterTurn()), "it carries a grant over from another turn")
+}
+
+// Continuation returns the record that claims the turn's next segment.
+func (s *State) Continuation(id requestlog.SegmentID) *requestlog.Continued {
+	return &requestlog.Continued{Segment: id, Source: s.turn.Segment, SourceDigest: s.segmentEnd, Replay: s.replay}
+}
+
+func (s *State) continued(c *requestlog.Continued) error {
+	switch {
+	case s.Activity() != requestlog.Unfinished || c.Source != s.turn.Segment || c.SourceDigest != s.segmentEnd ||
+		c.Segment == "" || c.Segment == c.Source:
+		return park(SourceMismatch, "it does not continue from the end of segment %s", s.turn.Segment)
+	case c.Replay != s.replay:
+		return park(ReplayMismatch, "it starts from another history")
+	}
+	if p := s.Parked(); p != nil {
+		return p
+	}
+	s.turn.Status, s.turn.Ended, s.turn.Segment = negotiation.Running, nil, c.Segment
+	s.turn.Segments++
+	if len(c.Meta) > 0 {
+		s.turn.Meta = c.Meta
+	}
+	return nil
+}
+
+func (s *State) end(e *requestlog.Ended) error {
+	if err := s.mayEnd(e.Status); err != nil {
+		return err
+	}
+	if r := s.Pending(); r != nil {
+		// The asking call and those above it were waiting, not working.
+		s.update(r.Call, true, func(c *Call) { c.suspended = true })
+	}
+	s.turn.Status, s.turn.Ended = e.Status, e
+	if err := s.change(e.Boundary); err != nil {
+		return err
+	}
+	return check(!e.Status.Over() || s.boundary.Equal(s.boundary.AfterTurn()), "a grant outlives its turn")
+}
+
+func (s *State) mayEnd(status negotiation.Status) error {
+	running := check(s.Activity() == requestlog.Running, "no segment is running")
+	switch status {
+	case negotiation.Superseded, negotiation.Abandoned:
+		return s.settled()
+	case negotiation.Completed, negotiation.NeedsCorrection:
+		return errors.Join(running, s.settled(), check(s.denial == nil, "a turn that holds a denial ends as a handoff"))
+	case negotiation.PermissionHandoff:
+		return errors.Join(running, s.settled())
+	case negotiation.Suspended:
+		return running
+	case negotiation.Paused, negotiation.Stopped, negotiation.Failed, negotiation.Interrupted:
+		return errors.Join(running, check(s.Pending() == nil, "a request is pending"))
+	default:
+		return fmt.Errorf("%q does not end a segment", status)
+	}
+}
+
+// settled reports whether the history is well formed as it stands.
+func (s *State) settled() error {
+	return errors.Join(check(s.Pending() == nil, "a request is pending"), check(len(s.turn.Open) == 0, "a call has no result yet"))
+}

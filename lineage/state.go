@@ -1,0 +1,141 @@
+package lineage
+
+import (
+	"time"
+
+	"github.com/turnstate/turnstate/negotiation"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+// A State is a session as of one verified record. It is a value: folding a
+// record gives a new State and leaves the old one as it was. What its methods
+// return is read-only.
+type State struct {
+	head     requestlog.Checkpoint
+	boundary negotiation.Boundary
+	replay   requestlog.Digest
+	retired  requestlog.Retirement
+
+	turn       Turn
+	denial     *Denial
+	segmentEnd requestlog.Digest // of the last segment's last record
+	requests   *Request          // the turn's, newest first
+}
+
+// Empty returns the state of a session that has no record.
+func Empty(session requestlog.SessionID) State {
+	return State{head: requestlog.Checkpoint{Session: session}}
+}
+
+// Head returns the last record folded.
+func (s *State) Head() requestlog.Checkpoint { return s.head }
+
+// Boundary returns the latest stored boundary, before any policy.
+func (s *State) Boundary() negotiation.Boundary { return s.boundary }
+
+// Replay returns the replay digest of the history so far.
+func (s *State) Replay() requestlog.Digest { return s.replay }
+
+// Turn returns the session's latest turn, or the zero Turn if it has had none.
+func (s *State) Turn() Turn { return s.turn }
+
+// Denial returns the latest turn's denial, or nil if it holds none.
+func (s *State) Denial() *Denial { return s.denial }
+
+// LastRequest returns the latest turn's last request, or nil.
+func (s *State) LastRequest() *Request { return s.requests }
+
+// Pending returns the request that awaits its outcome, or nil.
+func (s *State) Pending() *Request {
+	if r := s.requests; r != nil && r.Outcome.Class == "" {
+		return r
+	}
+	return nil
+}
+
+// Request returns one of the latest turn's requests, or nil.
+func (s *State) Request(id requestlog.RequestID) *Request {
+	r := s.requests
+	for r != nil && r.ID != id {
+		r = r.earlier
+	}
+	return r
+}
+
+// Activity says what the session is doing.
+func (s *State) Activity() requestlog.Activity {
+	switch {
+	case s.retired != "" || s.turn.ID == "" || s.turn.Status.Over():
+		return requestlog.Idle
+	case s.turn.Status == negotiation.Running:
+		return requestlog.Running
+	}
+	return requestlog.Unfinished
+}
+
+// Parked returns why the records alone forbid another segment of the turn, or
+// nil if they do not.
+func (s *State) Parked() *Parked {
+	switch doubts := s.InDoubt(); {
+	case s.retired == requestlog.Pruned:
+		return park(SessionPruned, "session %q was pruned; use a new session id", s.head.Session)
+	case s.retired != "":
+		return park(SessionSalvaged, "session %q may have lost records when it was salvaged; use a new session id", s.head.Session)
+	case s.Activity() != requestlog.Unfinished:
+		return nil
+	case len(doubts) > 0:
+		return park(CallInDoubt, "call %s (%s) was cut off and may have taken effect; resolve it", doubts[0].ID, doubts[0].Tool)
+	case s.turn.Segments >= maxSegments:
+		return park(SegmentLimit, "the turn has reached the limit of %d segments; abandon it", maxSegments)
+	}
+	return nil
+}
+
+// A Turn is all the work done so far for one user message.
+type Turn struct {
+	ID       requestlog.TurnID
+	Began    *requestlog.Began // its first record
+	Ended    *requestlog.Ended // its last segment's end; nil while one runs
+	Status   negotiation.Status
+	Segment  requestlog.SegmentID // the latest
+	Segments int
+	Steps    int
+	// FailedCalls counts the calls, hidden ones too, whose result has a code.
+	FailedCalls int
+	// Open lists the calls that have no result yet, parents before children.
+	Open []Call
+	// Tools names the tools that have run.
+	Tools []string
+	// Meta is the host's latest note.
+	Meta []byte
+	// Transcript is the digest that the host last noted of its own transcript.
+	Transcript requestlog.Digest
+	// StepClosed is set once a request of the latest step closes unanswered.
+	StepClosed bool
+	// Answered is the record of the latest approval or denial.
+	Answered requestlog.Seq
+}
+
+// A Denial is an explicit "no" and what it was about. It closes negotiation
+// for the rest of its turn.
+type Denial struct {
+	Request    requestlog.RequestID
+	Seq        requestlog.Seq
+	Time       time.Time
+	About      string // what was asked for, in words
+	By, Reason string
+}
+
+// A Request is a question that was put to the client, and how it ended.
+type Request struct {
+	ID       requestlog.RequestID
+	Session  requestlog.SessionID
+	Call     requestlog.CallID // the call that asked, if any
+	Seq      requestlog.Seq
+	Time     time.Time
+	Question negotiation.Question
+	Outcome  negotiation.Outcome // zero while it is pending
+	Settled  requestlog.Seq      // the record of Outcome
+
+	earlier *Request
+}
