@@ -12,4 +12,13 @@ const (
 	// stride is how many frames [Oldest] holds at once. It asks for frames at
 	// multiples of it, which a store can make cheap to find.
 	stride = 128
+	// maxTail is how many records a [Bolt] leaves unindexed. Indexing many at
+	// once dirties few pages a record, but opening must read them all.
+	maxTail = 8192
+	// maxBatch is the bytes after which a commit takes no further append, since
+	// bbolt holds a commit in memory twice over.
+	maxBatch = 4 << 20
+	// maxRun and maxRunBytes bound what one transaction reads for an iterator,
+	// and so how much is read in vain when the caller stops early.
+	maxRun, maxRunBytes = 64, 1 << 20
 )

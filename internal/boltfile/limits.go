@@ -1,0 +1,20 @@
+package boltfile
+
+import "time"
+
+const (
+	// lockWait outlasts a process that is just exiting. A writer waits twice,
+	// and must still be refused within a second.
+	lockWait = 350 * time.Millisecond
+	// mapSlack is address space mapped beyond the file. Mapping more waits for
+	// every reader, so it should hardly ever happen.
+	mapSlack = 1 << 30
+	// minGrowth and maxGrowth bound a step of the file's growth, which costs a
+	// sync: small enough to keep a tiny log tiny, large enough to be rare.
+	minGrowth, maxGrowth = 16 << 10, 16 << 20
+	// maxLeaf is the entries in a leaf of an index. bbolt keeps up to four
+	// values together, and four such leaves fit in a page.
+	maxLeaf = 44
+	// indexFill leaves room for leaves to grow before their page splits.
+	indexFill = 0.9
+)

@@ -1,0 +1,117 @@
+package pagecheck
+
+import "bytes"
+
+// A Tree is one bucket of a file, as of one transaction. It is not safe for
+// concurrent use, and what it returns shares the file's memory.
+type Tree struct {
+	file    []byte
+	root    uint64
+	inline  page   // the only leaf, if root is zero
+	flags   uint32 // what every element of a leaf must carry
+	recent  page   // the leaf last reached, since reads come in runs
+	checked map[uint64]bool
+}
+
+// Buckets returns the tree at page root, which holds the file's buckets.
+func Buckets(file []byte, root uint64) Tree {
+	return Tree{file: file, root: root, flags: bucketElement}
+}
+
+// Bucket returns the bucket of t with that name.
+func (t *Tree) Bucket(name []byte) (Tree, error) {
+	value, err := t.Get(name)
+	if err != nil {
+		return Tree{}, err
+	}
+	return bucket(t.file, name, value)
+}
+
+func bucket(file, name, value []byte) (Tree, error) {
+	if len(value) >= bucketSize {
+		root, inline := native.Uint64(value), page(value[bucketSize:])
+		if root != 0 && len(inline) == 0 {
+			return Tree{file: file, root: root}, nil
+		}
+		if root == 0 && inline.isNode() && inline.kind() == leafPage && inline.id() == 0 {
+			return Tree{file: file, inline: inline}, nil
+		}
+	}
+	return Tree{}, Damagef("the bucket %.40q is missing or malformed", name)
+}
+
+// Get returns the value of key, or nil if it finds none. Damage can hide a key
+// or change a value, so the caller must know what to expect.
+func (t *Tree) Get(key []byte) ([]byte, error) {
+	if value := t.recent.get(key); value != nil {
+		return value, nil
+	}
+	p, err := t.top()
+	for depth := 0; err == nil && p.kind() == branchPage; depth++ {
+		p, err = t.below(p, p.find(key), depth)
+	}
+	if err != nil {
+		return nil, err
+	}
+	t.recent = p
+	return p.get(key), nil
+}
+
+func (p page) get(key []byte) []byte {
+	if p == nil || p.count() == 0 {
+		return nil
+	}
+	if found, value := p.entry(p.find(key)); bytes.Equal(found, key) {
+		return value
+	}
+	return nil
+}
+
+// CheckPath checks every page that bbolt will read, rewrite and free when it
+// puts key. It does not cover a delete, which also merges neighbours.
+func (t *Tree) CheckPath(key []byte) error {
+	if t.checked == nil {
+		t.checked = map[uint64]bool{}
+	}
+	var s span
+	p, err := t.top()
+	for depth := 0; err == nil; depth++ {
+		if !t.checked[p.id()] {
+			if err := p.check(s, t.flags); err != nil {
+				return err
+			}
+			t.checked[p.id()] = true
+		}
+		if p.kind() == leafPage {
+			break
+		}
+		i := p.find(key)
+		s = s.child(p, i)
+		p, err = t.below(p, i, depth)
+	}
+	return err
+}
+
+func (t *Tree) top() (page, error) {
+	if t.inline != nil {
+		return t.inline, nil
+	}
+	return nodeAt(t.file, t.root)
+}
+
+func (t *Tree) below(p page, i, depth int) (page, error) {
+	if depth == maxDepth {
+		return nil, Damagef("page %d is part of a cycle", p.id())
+	}
+	return nodeAt(t.file, p.child(i))
+}
+
+// height counts the branches above the first leaf; all leaves lie equally deep.
+// It stops at a page that it cannot read, which is then reported by whoever
+// needs that page.
+func (t *Tree) height() (n int) {
+	for p, err := t.top(); err == nil && p.kind() == branchPage; n++ {
+		p, err = t.below(p, 0, n)
+	}
+	return n
+}

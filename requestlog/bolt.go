@@ -1,0 +1,152 @@
+package requestlog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"sync/atomic"
+
+	"github.com/turnstate/turnstate/internal/boltfile"
+	"github.com/turnstate/turnstate/internal/pagecheck"
+)
+
+// OpenMode says what [OpenBolt] may do to a log.
+type OpenMode uint8
+
+// The modes. Readers exclude a writer, and a writer excludes everyone.
+const (
+	OpenRead   OpenMode = iota // never change or create anything
+	OpenWrite                  // append to a log that exists
+	OpenCreate                 // append, to a new log if there is none
+)
+
+// Bolt is a [Store] in one bbolt file. Concurrent appends share a commit.
+//
+// After a commit whose result is unknown, every method but Path and Close fails
+// with [ErrUncertain] until the log is opened again.
+type Bolt struct {
+	file     *boltfile.File
+	writable bool
+	queue    queue
+	waiters  waiters
+
+	// writing is held by whoever commits, who alone changes tail and so may
+	// read it without mu.
+	writing  sync.Mutex
+	appended bool
+
+	mu   sync.RWMutex
+	tail tail
+
+	// life ends with the cause that every later call returns.
+	life   context.Context
+	end    context.CancelCauseFunc
+	closed atomic.Bool
+}
+
+var _ Store = (*Bolt)(nil)
+
+// OpenBolt opens the log at path. A writable log keeps its other files in the
+// private folder path + ".d", which this makes.
+//
+// It fails with [io/fs.ErrNotExist], [ErrLocked], [ErrNewer], or [ErrDamaged],
+// which covers a file that is empty or is no log. It leaves such a file as it is.
+func OpenBolt(path string, mode OpenMode) (*Bolt, error) {
+	b, err := openBolt(path, mode)
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", path, fromFile(err))
+	}
+	return b, nil
+}
+
+func openBolt(path string, mode OpenMode) (*Bolt, error) {
+	switch {
+	case path == "":
+		return nil, errors.New("the log's path is empty")
+	case mode > OpenCreate:
+		return nil, fmt.Errorf("there is no mode %d", mode)
+	case mode == OpenCreate:
+		if err := boltfile.Create(path); err != nil {
+			return nil, err
+		}
+	}
+	file, err := boltfile.Open(path, mode != OpenRead)
+	if err != nil {
+		return nil, err
+	}
+	b := &Bolt{file: file, writable: mode != OpenRead}
+	if err := file.View(b.tail.replay); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	b.life, b.end = context.WithCancelCause(context.Background())
+	return b, nil
+}
+
+// Path returns the log's absolute path, with symlinks resolved.
+func (b *Bolt) Path() string { return b.file.Path() }
+
+// Backup writes to w a copy of the log that holds every append acknowledged
+// before the call, and none that is not durable. Appends go on meanwhile however
+// slow w is, for which a writable log needs room for a copy in its folder.
+func (b *Bolt) Backup(ctx context.Context, w io.Writer) error {
+	if err := b.usable(ctx); err != nil {
+		return err
+	}
+	return b.explain(b.file.Copy(w, func() error { return b.usable(ctx) }))
+}
+
+// Close implements [Store]. It lets a commit in flight finish, and does nothing
+// the second time.
+func (b *Bolt) Close() error {
+	b.writing.Lock()
+	defer b.writing.Unlock()
+	var err error
+	if b.appended && b.life.Err() == nil {
+		err = b.reindex()
+	}
+	b.closed.Store(true)
+	b.end(ErrClosed)
+	return errors.Join(err, b.file.Close())
+}
+
+// usable returns why a call cannot go ahead.
+func (b *Bolt) usable(ctx context.Context) error {
+	if b.life.Err() == nil {
+		return ctx.Err()
+	}
+	if b.closed.Load() {
+		return ErrClosed
+	}
+	return context.Cause(b.life)
+}
+
+func (b *Bolt) view(read func(*boltfile.Tx) error) error { return b.explain(b.file.View(read)) }
+
+// explain is fromFile for a call that Close may have overtaken.
+func (b *Bolt) explain(err error) error {
+	if err != nil && b.closed.Load() {
+		return ErrClosed
+	}
+	return fromFile(err)
+}
+
+// fromFile gives an error of the file's the sentinel that callers test for.
+func fromFile(err error) error {
+	if err == nil {
+		return nil
+	}
+	_, isDamage := errors.AsType[pagecheck.Damage](err)
+	switch {
+	case errors.Is(err, boltfile.ErrUncertain):
+		return fmt.Errorf("%w: %w", ErrUncertain, err)
+	case errors.Is(err, boltfile.ErrNewer):
+		return fmt.Errorf("%w: %w", ErrNewer, err)
+	case errors.Is(err, boltfile.ErrLocked):
+		return ErrLocked
+	case isDamage:
+		return damaged("%v", err)
+	}
+	return err
+}

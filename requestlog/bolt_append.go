@@ -1,0 +1,181 @@
+package requestlog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+	"sync"
+
+	"github.com/turnstate/turnstate/internal/boltfile"
+)
+
+// An appending is one call of Append.
+type appending struct {
+	ctx    context.Context
+	frames []Frame
+	err    error
+	wake   chan bool // true to lead, false when err is the result
+}
+
+// A queue groups appends with no timer and no goroutine. The first in line
+// leads: it commits for all who are waiting, and hands the lead to whoever came
+// meanwhile.
+type queue struct {
+	mu      sync.Mutex
+	line    []*appending
+	crowded bool // whether the last batch had company; only the leader uses it
+}
+
+// join returns once a must lead, or else once another has committed for it.
+func (q *queue) join(a *appending) (lead bool) {
+	q.mu.Lock()
+	q.line = append(q.line, a)
+	first := len(q.line) == 1
+	q.mu.Unlock()
+	return first || <-a.wake
+}
+
+func (q *queue) batch() []*appending {
+	if q.crowded {
+		runtime.Gosched() // those just woken are about to append again
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	n := 0
+	for size := 0; n < len(q.line) && size < maxBatch; n++ {
+		for _, f := range q.line[n].frames {
+			size += len(f.bytes)
+		}
+	}
+	return q.line[:n:n]
+}
+
+func (q *queue) finish(batch []*appending) {
+	for _, a := range batch[1:] {
+		a.wake <- false
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.crowded = len(q.line) > 1
+	if q.line = slices.Delete(q.line, 0, len(batch)); len(q.line) > 0 {
+		q.line[0].wake <- true
+	}
+}
+
+// Append implements [Store]. Once its commit has begun, ctx no longer stops it.
+func (b *Bolt) Append(ctx context.Context, frames ...Frame) error {
+	if err := b.usable(ctx); err != nil || len(frames) == 0 {
+		return err
+	}
+	if !b.writable {
+		return fmt.Errorf("%s is open only for reading", b.Path())
+	}
+	for i, f := range frames {
+		if f.bytes == nil || i > 0 && (f.session != frames[0].session || !follows(f, frames[i-1].Checkpoint())) {
+			return fmt.Errorf("frame %d of an append is empty or does not follow the one before it", i+1)
+		}
+	}
+	a := &appending{ctx: ctx, frames: frames, wake: make(chan bool, 1)}
+	if b.queue.join(a) {
+		batch := b.queue.batch()
+		if err := b.commit(batch); err != nil {
+			for _, a := range batch {
+				a.err = err
+			}
+		}
+		b.queue.finish(batch)
+	}
+	return a.err
+}
+
+func follows(f Frame, head Checkpoint) bool { return f.seq == head.Seq+1 && f.Prev() == head.Digest }
+
+// commit stores the appends that may go ahead and gives each other its error.
+// An error that it returns is everyone's.
+func (b *Bolt) commit(batch []*appending) error {
+	b.writing.Lock()
+	defer b.writing.Unlock()
+	if err := b.usable(context.Background()); err != nil {
+		return err
+	}
+	if b.tail.count-b.tail.indexed >= maxTail {
+		if err := b.reindex(); err != nil {
+			return err
+		}
+	}
+	heads := make(map[SessionID]placedHead, len(batch))
+	if err := b.update(func(tx *boltfile.Tx) error {
+		for _, a := range batch {
+			var h placedHead
+			if h, a.err = b.admit(tx, a, heads); a.err != nil {
+				continue
+			}
+			for _, f := range a.frames {
+				at, err := tx.Append(f.bytes, f.bodyAt, h.at)
+				if err != nil {
+					return err
+				}
+				h = h.then(f, at)
+			}
+			heads[h.Checkpoint.Session] = h
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
+	b.publish(batch, heads)
+	return nil
+}
+
+// admit returns the head that a follows, given the heads that its batch has moved.
+func (b *Bolt) admit(tx *boltfile.Tx, a *appending, moved map[SessionID]placedHead) (placedHead, error) {
+	first := a.frames[0]
+	h, ok := moved[first.session]
+	err := a.ctx.Err()
+	if !ok && err == nil {
+		h, err = b.tail.head(tx, first.session)
+	}
+	if err == nil && !follows(first, h.Checkpoint) {
+		err = fmt.Errorf("%w: record %d does not follow record %d of session %q", ErrConflict, first.seq, h.Checkpoint.Seq, first.session)
+	}
+	return h, fromFile(err)
+}
+
+// publish makes a durable batch visible.
+func (b *Bolt) publish(batch []*appending, heads map[SessionID]placedHead) {
+	b.mu.Lock()
+	for _, a := range batch {
+		if a.err == nil {
+			b.appended = true
+			for _, f := range a.frames {
+				b.tail.add(f)
+			}
+		}
+	}
+	maps.Copy(b.tail.heads, heads)
+	b.mu.Unlock()
+	b.waiters.wake(maps.Keys(heads))
+}
+
+// reindex moves the tail into the indexes. It is a commit of its own, so that
+// an index never names a record that is not durable.
+func (b *Bolt) reindex() error {
+	if err := b.update(func(tx *boltfile.Tx) error { return tx.Reindex(b.tail.changes()) }); err != nil {
+		return err
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.tail.forget()
+	return nil
+}
+
+func (b *Bolt) update(write func(*boltfile.Tx) error) error {
+	err := fromFile(b.file.Update(write))
+	if errors.Is(err, ErrUncertain) {
+		b.end(err)
+	}
+	return err
+}

@@ -1,0 +1,237 @@
+package requestlog
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"iter"
+
+	"github.com/turnstate/turnstate/internal/boltfile"
+)
+
+// Head implements [Store]. For a session that b holds it reads no disk.
+func (b *Bolt) Head(ctx context.Context, session SessionID) (Head, error) {
+	h, err := b.head(ctx, session)
+	if err == nil && h.at == 0 {
+		err = fmt.Errorf("session %q is %w", session, ErrNotFound)
+	}
+	return h.Head, err
+}
+
+func (b *Bolt) head(ctx context.Context, session SessionID) (placedHead, error) {
+	if err := b.usable(ctx); err != nil {
+		return placedHead{}, err
+	}
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	if h, ok := b.tail.heads[session]; ok {
+		return h, nil
+	}
+	var h placedHead
+	err := b.view(func(tx *boltfile.Tx) (err error) {
+		h, err = b.tail.head(tx, session)
+		return err
+	})
+	return h, err
+}
+
+// Lookup implements [Store].
+func (b *Bolt) Lookup(ctx context.Context, key Key) (Frame, error) {
+	if err := b.usable(ctx); err != nil {
+		return Frame{}, err
+	}
+	b.mu.RLock()
+	at := b.tail.keys[boltfile.Key(key)]
+	b.mu.RUnlock()
+	var found Frame
+	err := b.view(func(tx *boltfile.Tx) (err error) {
+		if at == 0 {
+			if at, err = tx.Find(boltfile.Keys, boltfile.Key(key)); err != nil {
+				return err
+			} else if at == 0 {
+				return ErrNotFound
+			}
+		}
+		f, _, err := frameAt(tx, at)
+		if err != nil {
+			return err
+		} else if f.key != key {
+			return damaged("the record at position %d lacks the key that it is indexed by", at)
+		}
+		found = detach(f)
+		return nil
+	})
+	return found, err
+}
+
+// detach returns a frame that outlives its transaction.
+func detach(f Frame) Frame {
+	f.bytes = bytes.Clone(f.bytes)
+	return f
+}
+
+// Newest implements [Store].
+func (b *Bolt) Newest(ctx context.Context, session SessionID, from Seq) iter.Seq2[Frame, error] {
+	return func(yield func(Frame, error) bool) {
+		c, err := b.seek(ctx, session, from)
+		var run []Frame
+		// Many callers want only a frame or two, so runs start short.
+		for n := 4; err == nil && c.seq > 0; n = min(4*n, maxRun) {
+			if err = b.usable(ctx); err != nil {
+				break
+			}
+			run = run[:0]
+			err = b.view(func(tx *boltfile.Tx) error {
+				for size := 0; c.seq > 0 && len(run) < n && size < maxRunBytes; {
+					f, err := c.next(tx)
+					if err != nil {
+						return err
+					}
+					if f.seq <= from {
+						run, size = append(run, detach(f)), size+len(f.bytes)
+					}
+				}
+				return nil
+			})
+			for _, f := range run {
+				if !yield(f, nil) {
+					return
+				}
+			}
+		}
+		if err != nil {
+			yield(Frame{}, err)
+		}
+	}
+}
+
+// A cursor follows a session's back-pointers. It stands before the record
+// numbered seq.
+type cursor struct {
+	session SessionID
+	seq     Seq
+	at      boltfile.Position
+}
+
+func (c *cursor) next(tx *boltfile.Tx) (Frame, error) {
+	f, back, err := frameAt(tx, c.at)
+	if err != nil {
+		return Frame{}, fmt.Errorf("record %d of session %q: %w", c.seq, c.session, err)
+	}
+	if f.session != c.session || f.seq != c.seq {
+		return Frame{}, damaged("record %d of session %q is not at position %d", c.seq, c.session, c.at)
+	}
+	c.seq, c.at = c.seq-1, back
+	return f, nil
+}
+
+// seek returns a cursor less than a stride above from.
+func (b *Bolt) seek(ctx context.Context, session SessionID, from Seq) (cursor, error) {
+	h, err := b.head(ctx, session)
+	if err != nil {
+		return cursor{}, err
+	}
+	if from == 0 || from > h.Checkpoint.Seq {
+		return cursor{}, fmt.Errorf("record %d of session %q is %w", from, session, ErrNotFound)
+	}
+	c := cursor{session: session, seq: (from + stride - 1) / stride * stride}
+	if c.seq >= h.Checkpoint.Seq {
+		return cursor{session, h.Checkpoint.Seq, h.at}, nil
+	}
+	key := markKey(session, c.seq)
+	b.mu.RLock()
+	c.at = b.tail.marks[key]
+	b.mu.RUnlock()
+	if c.at == 0 {
+		err = b.view(func(tx *boltfile.Tx) (err error) {
+			c.at, err = tx.Find(boltfile.Marks, key)
+			return err
+		})
+	}
+	return c, err
+}
+
+// Sessions implements [Store].
+func (b *Bolt) Sessions(ctx context.Context, atLeast Activity) iter.Seq2[Head, error] {
+	return func(yield func(Head, error) bool) {
+		if err := b.usable(ctx); err != nil {
+			yield(Head{}, err)
+			return
+		}
+		if atLeast > Running {
+			return
+		}
+		l := listing{atLeast: atLeast, more: true}
+		b.mu.RLock()
+		l.start(&b.tail)
+		b.mu.RUnlock()
+		for {
+			for _, r := range l.run {
+				if !yield(r.head, r.err) {
+					return
+				}
+			}
+			if !l.more {
+				return
+			}
+			err := b.usable(ctx)
+			if err == nil {
+				b.mu.RLock()
+				err = b.view(func(tx *boltfile.Tx) error { l.advance(tx, &b.tail); return nil })
+				b.mu.RUnlock()
+			}
+			if err != nil {
+				yield(Head{}, err)
+				return
+			}
+		}
+	}
+}
+
+// A listing gives the tail's sessions and then, a run at a time, the index's.
+type listing struct {
+	atLeast Activity
+	run     []listed
+	inTail  map[boltfile.Key]bool // when the listing began
+	from    boltfile.Key
+	more    bool
+}
+
+type listed struct {
+	head Head
+	err  error
+}
+
+func (l *listing) start(t *tail) {
+	l.inTail = make(map[boltfile.Key]bool, len(t.heads))
+	for id, h := range t.heads {
+		l.inTail[sessionKey(id)] = true
+		if h.Activity >= l.atLeast {
+			l.run = append(l.run, listed{head: h.Head})
+		}
+	}
+}
+
+func (l *listing) advance(tx *boltfile.Tx, t *tail) {
+	l.run, l.more = l.run[:0], false
+	tx.Walk(headIndex[l.atLeast], l.from, func(e boltfile.Entry, err error) bool {
+		var h placedHead
+		if err == nil {
+			if l.inTail[e.Key] {
+				return true
+			}
+			h, err = indexedHead(tx, e)
+		}
+		if newer, ok := t.heads[h.Checkpoint.Session]; ok {
+			h = newer
+		}
+		if err != nil || h.Activity >= l.atLeast {
+			l.run = append(l.run, listed{h.Head, fromFile(err)})
+		}
+		if len(l.run) < maxRun {
+			return true
+		}
+		l.from, l.more = e.Key.Next()
+		return false
+	})
+}
