@@ -1,0 +1,14 @@
+//go:build unix && !linux
+
+package confine
+
+import (
+	"os/exec"
+	"syscall"
+)
+
+// group makes cancelling cmd kill its whole process group.
+func group(cmd *exec.Cmd) {
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+}

@@ -1,0 +1,6 @@
+package confine
+
+import "os/exec"
+
+// group leaves cmd as it is: cancelling it kills its first process only.
+func group(*exec.Cmd) {}

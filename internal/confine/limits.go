@@ -1,0 +1,26 @@
+package confine
+
+import "time"
+
+// The versions of Landlock that matter here.
+const (
+	// abiRefer is the first under which a file can move between folders.
+	abiRefer = 2
+	// ABIAlone is the first that governs truncation, so the least that can
+	// stand without read-only mounts.
+	ABIAlone = 3
+	// ABISignals is the first that keeps signals and abstract sockets inside.
+	ABISignals = 6
+	// ABISockets is the first that tells a command's own named unix sockets from
+	// the host's. Before it, seccomp refuses them all.
+	ABISockets = 9
+)
+
+const (
+	// killDelay is how long a supervisor may take to tidy up before it is killed.
+	killDelay = 5 * time.Second
+	// lockDelay is how long a launch waits for a folder that another is sweeping.
+	lockDelay = 2 * time.Second
+	// maxMessage is above any boundary plus any arguments that exec accepts.
+	maxMessage = 16 << 20
+)

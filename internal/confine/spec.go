@@ -1,0 +1,48 @@
+// Package confine starts a process under the kernel's confinement.
+//
+// [Start] executes the host's own binary again as a supervisor, which this
+// package's initialiser takes over before main. The supervisor builds the
+// confinement, starts the command, and kills all that is left of it when the
+// command exits or the socket to the host closes. A socket, unlike a
+// parent-death signal, is tied to no thread and cannot be switched off from
+// inside, and it leaves the supervisor alive to tidy up.
+//
+// Go initialises packages in the order of their import paths, each as soon as
+// its imports are ready. Keep this package's imports few, and free of net, so
+// that a launch does not pay for the initialisers of the rest of the program.
+package confine
+
+import (
+	"io"
+	"os"
+
+	"github.com/turnstate/turnstate/negotiation"
+)
+
+// A Level is how a command is confined.
+type Level string
+
+// The levels.
+const (
+	Namespaces Level = "namespaces" // with seccomp, and Landlock where there is one
+	Landlock   Level = "landlock"   // with seccomp
+	Unconfined Level = "unconfined"
+)
+
+// A Spec is a command and its confinement. No string in it may hold a NUL.
+type Spec struct {
+	Level       Level
+	Args, Env   []string // with no Args, the confinement is only tried
+	Dir         string
+	Self        bool // run the host's executable, whatever Args[0] is
+	Allow, Deny []negotiation.Entry
+	Network     bool
+	ABI         int // the version of Landlock to use, at most [LandlockABI]
+}
+
+// Files are what a command has open when it starts.
+type Files struct {
+	Stdin          *os.File
+	Stdout, Stderr io.Writer
+	Extra          []*os.File
+}

@@ -1,0 +1,105 @@
+package confine
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/turnstate/turnstate/negotiation"
+)
+
+// The host sends one message, the spec. The supervisor replies with started and
+// its notes, or with failed and why; failed may also follow started. Both ends
+// are one binary, so there is no version. The spec travels here because
+// arguments are public, and an environment would act on the supervisor itself.
+const (
+	supervisorName = "turnstate-sandbox-supervisor"
+	controlFD      = 3 // extra files follow it
+	started        = "started"
+	failed         = "failed"
+)
+
+// send writes a length, then the fields with NULs between them.
+func send(w io.Writer, fields ...string) error {
+	body := strings.Join(fields, "\x00")
+	_, err := w.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(body))), body...))
+	return err
+}
+
+func receive(r io.Reader) ([]string, error) {
+	var head [4]byte
+	if _, err := io.ReadFull(r, head[:]); err != nil {
+		return nil, err
+	}
+	size := binary.BigEndian.Uint32(head[:])
+	if size > maxMessage {
+		return nil, fmt.Errorf("the command is %d bytes, over the limit of %d", size, maxMessage)
+	}
+	body := make([]byte, size)
+	_, err := io.ReadFull(r, body)
+	return strings.Split(string(body), "\x00"), err
+}
+
+func (s Spec) encode(extraFiles int) []string {
+	fields := []string{"level=" + string(s.Level), "dir=" + s.Dir, "abi=" + strconv.Itoa(s.ABI), "extra=" + strconv.Itoa(extraFiles),
+		"self=" + strconv.FormatBool(s.Self), "network=" + strconv.FormatBool(s.Network)}
+	for _, arg := range s.Args {
+		fields = append(fields, "arg="+arg)
+	}
+	for _, pair := range s.Env {
+		fields = append(fields, "env="+pair)
+	}
+	for _, e := range s.Allow {
+		fields = append(fields, "allow="+encodeEntry(e))
+	}
+	for _, e := range s.Deny {
+		fields = append(fields, "deny="+encodeEntry(e))
+	}
+	return fields
+}
+
+func decode(fields []string) (s Spec, extraFiles int, err error) {
+	for _, field := range fields {
+		switch key, value, _ := strings.Cut(field, "="); key {
+		case "level":
+			s.Level = Level(value)
+		case "dir":
+			s.Dir = value
+		case "abi":
+			s.ABI, err = strconv.Atoi(value)
+		case "extra":
+			extraFiles, err = strconv.Atoi(value)
+		case "self":
+			s.Self, err = strconv.ParseBool(value)
+		case "network":
+			s.Network, err = strconv.ParseBool(value)
+		case "arg":
+			s.Args = append(s.Args, value)
+		case "env":
+			s.Env = append(s.Env, value)
+		case "allow":
+			s.Allow = append(s.Allow, decodeEntry(value))
+		case "deny":
+			s.Deny = append(s.Deny, decodeEntry(value))
+		default:
+			err = errors.New("the supervisor was sent an unknown field")
+		}
+		if err != nil {
+			return Spec{}, 0, err
+		}
+	}
+	return s, extraFiles, nil
+}
+
+func encodeEntry(e negotiation.Entry) string {
+	return string(e.Access) + " " + string(e.Scope) + " " + e.Path
+}
+
+func decodeEntry(text string) negotiation.Entry {
+	access, rest, _ := strings.Cut(text, " ")
+	scope, path, _ := strings.Cut(rest, " ")
+	return negotiation.Entry{Path: path, Access: negotiation.Access(access), Scope: negotiation.Scope(scope)}
+}
