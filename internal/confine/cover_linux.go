@@ -88,8 +88,10 @@ func (s *supervisor) descend(c *covers, d negotiation.Entry, dir node, above str
 	switch {
 	case errors.Is(err, unix.ENOENT) || n.mode == placeholderMode:
 		return s.reserve(c, d, dir, name)
-	case errors.Is(err, unix.EACCES) || errors.Is(err, unix.ENAMETOOLONG):
-		return nil // nor can the command, which has fewer rights, get there
+	case errors.Is(err, unix.ENAMETOOLONG):
+		return nil // nothing can have that name
+	case errors.Is(err, unix.EACCES): // the command might open the folder up
+		return s.giveUp(d, dir, above, err)
 	case err != nil:
 		return err
 	case name == d.Path && d.Access == negotiation.Read:
@@ -118,7 +120,7 @@ func (s *supervisor) reserve(c *covers, d negotiation.Entry, dir node, name stri
 	}
 	n, err := s.holds.take(dir, name)
 	if err != nil {
-		return fmt.Errorf("it does not exist, and no placeholder can be made at %s (%w); create it, or remove the deny entry", name, err)
+		return s.giveUp(d, dir, path.Dir(name), fmt.Errorf("making a placeholder: %w", err))
 	}
 	defer n.close()
 	if n.mode != placeholderMode { // it was created just now
@@ -128,6 +130,17 @@ func (s *supervisor) reserve(c *covers, d negotiation.Entry, dir node, name stri
 		s.note("%s cannot be created by a command, because it would hold the denied path %s; it must exist before the command starts", name, d.Path)
 	}
 	return freeze(n)
+}
+
+// giveUp makes all of dir read-only, when d cannot be covered inside it.
+func (s *supervisor) giveUp(d negotiation.Entry, dir node, name string, cause error) error {
+	if name == "/" { // a mount on a process's root hides nothing from it
+		return cause
+	}
+	if mutable(dir) {
+		s.note("%s is read-only, because the denied path %s cannot be covered inside it: %v", name, d.Path, cause)
+	}
+	return freeze(dir)
 }
 
 // freeze makes n read-only and keeps it where it is.

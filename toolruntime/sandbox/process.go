@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -21,7 +23,7 @@ type Command struct {
 	// Self runs the host's own executable, with Args[0] as its name. It needs no
 	// grant; one that is dynamically linked can read the system's libraries.
 	Self bool
-	// Dir is the working folder. The default is the root.
+	// Dir is the working folder, an absolute path. The default is the root.
 	Dir string
 	// Env is the whole environment, as NAME=value. Nothing is added to it.
 	Env []string
@@ -44,6 +46,9 @@ func (c Command) validate() error {
 	}
 	if slices.ContainsFunc(slices.Concat(c.Args, c.Env, []string{c.Dir}), func(s string) bool { return strings.Contains(s, "\x00") }) {
 		return errors.New("the command, its folder or its environment holds a NUL")
+	}
+	if c.Dir != "" && !filepath.IsAbs(c.Dir) {
+		return fmt.Errorf("the working folder %q must be absolute", c.Dir)
 	}
 	b := c.Boundary
 	b.Mode = cmp.Or(b.Mode, negotiation.Managed)
