@@ -59,7 +59,7 @@ func (s State) Extend(codec requestlog.Codec, body requestlog.Body, now time.Tim
 
 // advance takes in what is known only once a record has its digest.
 func (s *State) advance(r requestlog.Record) {
-	s.head = r.Checkpoint()
+	s.head, s.time = r.Checkpoint(), r.Time
 	if _, ok := r.Body.(*requestlog.Ended); ok {
 		s.segmentEnd = r.Digest
 	}
@@ -109,7 +109,7 @@ func (s *State) applyBody(r requestlog.Record) error {
 		s.retired = b.Why
 		return check(b.Why != "", "it gives no reason")
 	case *requestlog.Began:
-		return s.begin(b)
+		return s.begin(r, b)
 	case *requestlog.Changed:
 		return errors.Join(check(s.turn.ID != "", "the session has had no turn"), s.change(&b.Boundary))
 	case *requestlog.Replaced:

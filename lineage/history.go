@@ -60,8 +60,8 @@ func EntryOf(r requestlog.Record) (Entry, bool) {
 //
 //	SHA-256("turnstate replay v1" 0, before, kind, call, tool, ref, code, note, data)
 //
-// Each text but data follows its length as a big-endian uint32. Before the first entry,
-// and before a replacement, the digest is zero.
+// Each text but data follows its length as a big-endian uint32. Before the
+// first entry, and before a replacement, the digest is zero.
 func (e Entry) extend(before requestlog.Digest) (after requestlog.Digest) {
 	if e.Kind == EntryReplacement {
 		before = requestlog.Digest{}

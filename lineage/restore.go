@@ -60,6 +60,26 @@ func (s *State) History(codec requestlog.Codec, newest iter.Seq2[requestlog.Fram
 	return history, nil
 }
 
+// Holds parks unless the chain that ends at head holds the record that expect
+// names, given the frames from head backwards.
+func Holds(codec requestlog.Codec, head, expect requestlog.Checkpoint, newest iter.Seq2[requestlog.Frame, error]) error {
+	at := head
+	if head.Seq >= expect.Seq {
+		err := walkBack(codec, head, newest, func(r requestlog.Record) bool {
+			at = r.Checkpoint()
+			return r.Seq > expect.Seq
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if at != expect {
+		return park(CheckpointMissing, "%w: it does not hold the checkpoint %s, so it may be an older copy or another log",
+			requestlog.ErrDamaged, expect)
+	}
+	return nil
+}
+
 // walkBack verifies each digest and link from want backwards, until visit
 // returns false or has seen the session's first record.
 func walkBack(codec requestlog.Codec, want requestlog.Checkpoint, newest iter.Seq2[requestlog.Frame, error], visit func(requestlog.Record) bool) error {

@@ -8,7 +8,7 @@ import (
 	"github.com/turnstate/turnstate/requestlog"
 )
 
-func (s *State) begin(b *requestlog.Began) error {
+func (s *State) begin(r requestlog.Record, b *requestlog.Began) error {
 	switch {
 	case s.Activity() != requestlog.Idle:
 		return errors.New("the turn before is unfinished")
@@ -22,7 +22,7 @@ func (s *State) begin(b *requestlog.Began) error {
 			return err
 		}
 	}
-	s.turn = Turn{ID: b.Turn, Began: b, Status: negotiation.Running, Segment: b.Segment, Segments: 1, Meta: b.Meta}
+	s.turn = Turn{ID: b.Turn, Seq: r.Seq, Began: b, Status: negotiation.Running, Segment: b.Segment, Segments: 1, Meta: b.Meta}
 	s.denial, s.requests = nil, nil
 	return check(s.boundary.Equal(s.boundary.AfterTurn()), "it carries a grant over from another turn")
 }

@@ -12,6 +12,7 @@ import (
 // return is read-only.
 type State struct {
 	head     requestlog.Checkpoint
+	time     time.Time
 	boundary negotiation.Boundary
 	replay   requestlog.Digest
 	retired  requestlog.Retirement
@@ -29,6 +30,9 @@ func Empty(session requestlog.SessionID) State {
 
 // Head returns the last record folded.
 func (s *State) Head() requestlog.Checkpoint { return s.head }
+
+// Time returns when the last record was written.
+func (s *State) Time() time.Time { return s.time }
 
 // Boundary returns the latest stored boundary, before any policy.
 func (s *State) Boundary() negotiation.Boundary { return s.boundary }
@@ -94,6 +98,7 @@ func (s *State) Parked() *Parked {
 // A Turn is all the work done so far for one user message.
 type Turn struct {
 	ID       requestlog.TurnID
+	Seq      requestlog.Seq    // of its first record
 	Began    *requestlog.Began // its first record
 	Ended    *requestlog.Ended // its last segment's end; nil while one runs
 	Status   negotiation.Status

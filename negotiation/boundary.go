@@ -134,26 +134,24 @@ func (b Boundary) Forbid(x Expansion) Boundary {
 	return b
 }
 
+// Lift returns b without the deny entries for exactly x's paths, its network
+// and its actions.
+func (b Boundary) Lift(x Expansion) Boundary {
+	b.Deny = b.Deny.less(x, func(e Entry, path string) bool { return e.Path == path })
+	return b
+}
+
 // Revoke returns b without any grant, of any lifetime, for x's actions, its
 // network, or a path at or below one of its paths. A grant of a folder above
 // such a path stays; to close a part of it, use [Boundary.Forbid].
 func (b Boundary) Revoke(x Expansion) Boundary {
-	less := func(grant Expansion) Expansion {
-		return Expansion{
-			Paths: filter(grant.Paths, func(e Entry) bool {
-				return !slices.ContainsFunc(x.Paths, func(r Entry) bool { return e.Within(r.Path) })
-			}),
-			Network: grant.Network && !x.Network,
-			Actions: filter(grant.Actions, func(a Action) bool { return !slices.Contains(x.Actions, a) }),
-		}
-	}
 	var once []Expansion
 	for _, grant := range b.Once {
-		if grant = less(grant); !grant.IsZero() {
+		if grant = grant.less(x, Entry.Within); !grant.IsZero() {
 			once = append(once, grant)
 		}
 	}
-	b.Allow, b.Turn, b.Once = less(b.Allow), less(b.Turn), once
+	b.Allow, b.Turn, b.Once = b.Allow.less(x, Entry.Within), b.Turn.less(x, Entry.Within), once
 	return b
 }
 

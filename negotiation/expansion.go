@@ -86,6 +86,16 @@ func (x Expansion) lacks(need Expansion) Expansion {
 	}
 }
 
+// less returns x without y's network and actions, and without the entries that
+// match one of y's paths.
+func (x Expansion) less(y Expansion, match func(e Entry, path string) bool) Expansion {
+	x = Expansion{Network: y.Network, Actions: y.Actions}.lacks(x)
+	x.Paths = filter(x.Paths, func(e Entry) bool {
+		return !slices.ContainsFunc(y.Paths, func(other Entry) bool { return match(e, other.Path) })
+	})
+	return x
+}
+
 func (x Expansion) coversPath(need Entry) bool {
 	return slices.ContainsFunc(x.Paths, func(e Entry) bool { return e.covers(need) })
 }

@@ -3,6 +3,7 @@ package requestlog
 import (
 	"crypto/hmac"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"slices"
 )
@@ -25,8 +26,8 @@ func NewCodec(key []byte) (Codec, error) {
 	if key == nil {
 		return Codec{}, nil
 	}
-	if len(key) < minSecret {
-		return Codec{}, fmt.Errorf("the key is %d bytes, under the least of %d", len(key), minSecret)
+	if len(key) == 0 {
+		return Codec{}, errors.New("the key is empty; use 32 random bytes")
 	}
 	c := Codec{secret: slices.Clone(key)}
 	sum := c.sum(secretTag, nil)

@@ -1,0 +1,165 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/turnstate/turnstate/internal/paths"
+	"github.com/turnstate/turnstate/lineage"
+	"github.com/turnstate/turnstate/negotiation"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+// A Turn is one user message, and where to work on it.
+type Turn struct {
+	Session requestlog.SessionID
+	// Key, if set, is the host's id for the message, and makes a retry safe.
+	Key requestlog.TurnKey
+	// Workspace is the folder to work in; empty means the session's own. In
+	// another folder, the boundary starts again from the default and keeps only
+	// its deny entries.
+	Workspace string
+	Input     string
+	// Change is made to the boundary before anything runs.
+	Change Change
+	// Tools is as in [Continuation], for when Key makes this a retry.
+	Tools []string
+	// Admission is kept with the turn, for [Config.Admit] to accept.
+	Admission []byte
+	// Meta is kept with the turn, for the host's own use.
+	Meta []byte
+}
+
+// Begin starts a turn, with no denial, and supersedes one that is unfinished.
+// The turn is durable when Begin returns.
+//
+// With a key that the session has seen it starts nothing new, and acts as
+// [Engine.Continue] of that turn: a retry cannot wash a denial away.
+func (e *Engine) Begin(ctx context.Context, t Turn) (seg *Segment, err error) {
+	if t.Key != "" {
+		err = t.Key.Validate()
+	}
+	if err = errors.Join(err, within("the input", len(t.Input)+len(t.Admission)+len(t.Meta), maxEntry)); err != nil {
+		return nil, err
+	}
+	err = e.with(ctx, t.Session, func(s *session) error {
+		seg, err = s.claim(ctx, func(c *commit) (*lineage.State, error) {
+			if err := s.retired(); err != nil {
+				return nil, err
+			}
+			switch seen, err := s.keyed(ctx, t.Key); {
+			case err != nil:
+				return nil, err
+			case seen == nil:
+				return nil, c.begin(ctx, t)
+			case string(seen.Turn().Began.Input) != t.Input:
+				return nil, fmt.Errorf("%w: %q; give a new message a new key", ErrKeyReused, t.Key)
+			case seen.Activity() == requestlog.Idle:
+				return seen, nil
+			}
+			return nil, c.resume(ctx, Continuation{Workspace: t.Workspace, Change: t.Change, Tools: t.Tools, Meta: t.Meta})
+		})
+		return err
+	})
+	return seg, err
+}
+
+// keyed returns the state of the turn that has this key, or nil if none has.
+func (s *session) keyed(ctx context.Context, key requestlog.TurnKey) (*lineage.State, error) {
+	if key == "" || s.state.Turn().ID == "" {
+		return nil, nil
+	}
+	state, store := s.state, s.engine.store
+	if state.Turn().Began.Key == key {
+		return &state, nil
+	}
+	f, err := store.Lookup(ctx, key.In(s.id))
+	if errors.Is(err, requestlog.ErrNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	if state, err = lineage.Restore(s.engine.codec, f.Checkpoint(), store.Newest(ctx, s.id, f.Seq())); err != nil {
+		return nil, err
+	}
+	if turn := state.Turn(); !turn.Status.Over() || turn.Began.Key != key {
+		return nil, fmt.Errorf("%w: the turn key %q does not lead to its turn's end", requestlog.ErrDamaged, key)
+	}
+	return &state, nil
+}
+
+func (c *commit) begin(ctx context.Context, t Turn) error {
+	if err := c.takeOver(); err != nil {
+		return err
+	}
+	if c.Activity() == requestlog.Unfinished {
+		c.endTurn(&requestlog.Ended{Status: negotiation.Superseded})
+	}
+	began := &requestlog.Began{
+		Turn: newID[requestlog.TurnID](), Segment: newID[requestlog.SegmentID](), Key: t.Key,
+		Input: []byte(t.Input), Replay: c.Replay(), Admission: t.Admission, Meta: t.Meta,
+	}
+	b, err := c.place(began, t.Workspace)
+	if err != nil {
+		return err
+	}
+	if b, err = t.Change.apply(b, began.Workspace, c.session.engine.config.Policy); err != nil {
+		return err
+	}
+	if began.Boundary = c.Boundary(); c.revise(b) != nil {
+		began.Boundary = *c.revise(b)
+	}
+	c.add(began)
+	return c.admit(ctx, began, false)
+}
+
+// place gives a new turn its folders, and returns its boundary.
+func (c *commit) place(began *requestlog.Began, workspace string) (b negotiation.Boundary, err error) {
+	b, last := c.Boundary(), c.Turn().Began
+	if workspace == "" {
+		if last == nil {
+			return b, errors.New("a session's first turn needs a workspace")
+		}
+		began.Workspace, began.TempDir = last.Workspace, last.TempDir
+		return b, checkWorkspace(last.Workspace, "")
+	}
+	if began.Workspace, err = paths.Resolve("", workspace); err != nil {
+		return b, fmt.Errorf("the workspace: %w", err)
+	}
+	if !paths.IsDir(began.Workspace) {
+		return b, fmt.Errorf("the workspace %s is not a folder", began.Workspace)
+	}
+	if last != nil && last.Workspace == began.Workspace {
+		began.TempDir = last.TempDir
+		return b, nil
+	}
+	fresh, tempDir, err := defaultBoundary(began.Workspace)
+	fresh.Revision, began.TempDir = b.Revision, tempDir
+	return fresh.Forbid(b.Deny), err
+}
+
+// An Admission is what [Config.Admit] decides on.
+type Admission struct {
+	Session    requestlog.SessionID
+	Key        requestlog.TurnKey
+	Workspace  string
+	Data       []byte // the turn's admission bytes, which may be none
+	Continuing bool
+}
+
+func (c *commit) admit(ctx context.Context, began *requestlog.Began, continuing bool) error {
+	var err error
+	if hook := c.session.engine.config.Admit; hook != nil {
+		err = hook(ctx, Admission{
+			Session: c.session.id, Key: began.Key, Workspace: began.Workspace, Data: began.Admission, Continuing: continuing,
+		})
+	} else if len(began.Admission) > 0 {
+		err = errors.New("the turn must be admitted by a hook of the host's, and this host has none")
+	}
+	if err != nil {
+		return &lineage.Parked{Reason: lineage.AdmissionRefused, Err: err}
+	}
+	return nil
+}

@@ -1,0 +1,198 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/turnstate/turnstate/lineage"
+	"github.com/turnstate/turnstate/negotiation"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+// A Call is one use of a tool, from the model's intent to its result.
+type Call struct {
+	// ID is unique and survives a restart, so it can be an idempotency key.
+	ID requestlog.CallID
+	Intent
+
+	segment    *Segment
+	parent     *Call
+	dispatched requestlog.Seq // the session's head when the call was made
+
+	// Guarded by the session's lock.
+	inherited requestlog.RequestID // what it asked in an earlier segment
+	started   bool
+	running   bool // started, and neither finished nor suspended
+}
+
+// A Permit is a call's leave to run.
+type Permit struct {
+	// Need is the call's need with its paths resolved. Use these paths, and
+	// follow no link in them.
+	Need negotiation.Expansion
+	// Boundary confines the call. All of its grants are in Allow.
+	Boundary negotiation.Boundary
+}
+
+// Start judges the call's need against the live boundary. If it is covered, the
+// call may run, once. Unless it only reads, that is durable first, as is the use
+// of a grant for one call. Otherwise the error is a [*Refusal].
+func (c *Call) Start(ctx context.Context, need negotiation.Expansion, effect requestlog.Effect) (Permit, error) {
+	g := c.segment
+	need, err := resolveNeed(g.Workspace(), need)
+	if err != nil {
+		return Permit{}, c.Invalid(ctx, err)
+	}
+	defer g.lock()()
+	var permit Permit
+	err = c.commit(ctx, func(t *commit) error {
+		if c.started {
+			return fmt.Errorf("call %s has already run", c.ID)
+		}
+		live := g.live(&t.State)
+		if refusal := judge(&t.State, live, need); refusal != nil {
+			return refusal
+		}
+		permit = Permit{Need: need, Boundary: live.For(need)}
+		left := t.Boundary()
+		left.Once = live.Spend(need).Once
+		if spent := t.revise(left); spent != nil || effect != requestlog.ReadOnly {
+			t.add(&requestlog.Started{Call: c.ID, Effect: effect, Boundary: spent})
+		}
+		return nil
+	})
+	if _, refused := errors.AsType[*Refusal](err); (err == nil || refused) && !need.IsZero() {
+		g.ledger.declared(c.Tool)
+	}
+	if err != nil {
+		return Permit{}, err
+	}
+	c.started, c.running = true, true
+	g.ledger.forget(permit.Boundary)
+	return permit, nil
+}
+
+// judge returns why a need cannot be met without asking, or nil if it is covered.
+func judge(state *lineage.State, live negotiation.Boundary, need negotiation.Expansion) *Refusal {
+	switch verdict, part := live.Judge(need); {
+	case verdict == negotiation.Covered:
+		return nil
+	case state.Denial() != nil:
+		return negotiationClosed(part)
+	case verdict == negotiation.Conflict:
+		return conflict(part)
+	default:
+		return required(part)
+	}
+}
+
+// Invalid charges a declaration that the runtime could not even read, and
+// returns its [*Refusal].
+func (c *Call) Invalid(ctx context.Context, cause error) error {
+	defer c.segment.lock()()
+	return c.commit(ctx, func(t *commit) error {
+		if t.Denial() != nil {
+			return negotiationClosed(negotiation.Expansion{})
+		}
+		return invalid(cause)
+	})
+}
+
+// commit is the segment's, for a call that is open. It notes a refusal.
+func (c *Call) commit(ctx context.Context, plan func(*commit) error) error {
+	g := c.segment
+	if err := c.usable(); err != nil {
+		return err
+	}
+	err := g.commit(ctx, plan)
+	if r, refused := errors.AsType[*Refusal](err); refused {
+		return g.ledger.refuse(c, r, g.session.state.Turn().Answered)
+	}
+	return err
+}
+
+func (c *Call) usable() error {
+	err := c.segment.halted()
+	if errors.Is(err, ErrSuspend) {
+		c.suspend()
+	}
+	if err == nil && c.ID != "" && c.segment.open[c.ID] == nil {
+		return fmt.Errorf("call %s already has its result", c.ID)
+	}
+	return err
+}
+
+// suspend notes that the call, and so those above it, will do nothing more.
+func (c *Call) suspend() {
+	for ; c != nil; c = c.parent {
+		c.running = false
+		c.segment.wake()
+	}
+}
+
+func (c *Call) drop() {
+	delete(c.segment.open, c.ID)
+	c.running = false
+	c.segment.wake()
+}
+
+// Nested returns a hidden call that this one makes. It takes the same path as
+// any other, but only its tool's name and its code are ever stored.
+func (c *Call) Nested(tool string) (*Call, error) {
+	in := Intent{Tool: tool}
+	if err := in.validate(); err != nil {
+		return nil, err
+	}
+	defer c.segment.lock()()
+	if err := c.usable(); err != nil {
+		return nil, err
+	}
+	if !c.started {
+		return nil, fmt.Errorf("call %s has not started", c.ID)
+	}
+	return c.segment.announce(in, c), nil
+}
+
+// Finish records the call's result, with an empty code for success, even if ctx
+// is cancelled. It is durable on return, unless it is of a hidden call that had
+// no effect. A hidden call's data is dropped.
+func (c *Call) Finish(ctx context.Context, code negotiation.Code, data []byte) error {
+	if err := errors.Join(within("the result", len(data), maxEntry), within("the code", len(code), maxName)); err != nil {
+		return err
+	}
+	g := c.segment
+	defer g.lock()()
+	result := &requestlog.Finished{Call: c.ID, Tool: c.Tool, Hidden: c.parent != nil, Code: code}
+	switch {
+	case g.result != nil:
+		return ErrEnded
+	case g.open[c.ID] == nil:
+		return fmt.Errorf("call %s already has its result", c.ID)
+	case !result.Hidden:
+		result.Data = slices.Clone(data)
+	case c.traceless():
+		g.staged = append(g.staged, result)
+		c.drop()
+		return nil
+	}
+	err := g.commit(context.WithoutCancel(ctx), func(t *commit) error {
+		t.add(result)
+		return nil
+	})
+	c.running = false // even if the log failed, so that nothing waits for it
+	g.wake()
+	return err
+}
+
+// traceless reports whether the log holds nothing that awaits the call's result.
+func (c *Call) traceless() bool {
+	for _, other := range c.segment.open {
+		if other.parent == c {
+			return false
+		}
+	}
+	_, logged := c.segment.session.state.Call(c.ID)
+	return !logged
+}

@@ -1,0 +1,89 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/turnstate/turnstate/lineage"
+	"github.com/turnstate/turnstate/negotiation"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+// Cleanup closes what nobody answered. Nothing in this file has a decision to
+// write, so none of it can approve or deny.
+
+func (c *commit) closePending(why negotiation.Closure) {
+	if r := c.Pending(); r != nil {
+		c.add(&requestlog.Closed{Request: r.ID, Closure: why})
+	}
+}
+
+// takeOver leaves no segment running, unless its host is alive.
+func (c *commit) takeOver() error {
+	if c.session.alive() {
+		return fmt.Errorf("session %q: %w", c.session.id, ErrBusy)
+	}
+	if c.Activity() == requestlog.Running {
+		c.closePending(negotiation.HostRestarted)
+		c.add(&requestlog.Ended{Status: negotiation.Interrupted})
+	}
+	return nil
+}
+
+// endTurn leaves the history well formed, and ends the turn and its grants.
+func (c *commit) endTurn(end *requestlog.Ended) {
+	c.closePending(negotiation.TurnTerminal)
+	c.settle(func(lineage.Call) bool { return true })
+	end.Boundary = c.revise(c.Boundary().AfterTurn())
+	c.add(end)
+}
+
+// settle gives a result to each chosen call, children first so that a parent
+// can count them. A chosen call's children must be chosen too.
+func (c *commit) settle(chosen func(lineage.Call) bool) {
+	c.unstage()
+	for _, open := range slices.Backward(c.Turn().Open) {
+		if call, _ := c.Call(open.ID); chosen(call) {
+			result := &requestlog.Finished{Call: call.ID, Tool: call.Tool, Hidden: call.Parent != ""}
+			if result.Code, result.Note = c.cutOff(call); result.Hidden {
+				result.Note = ""
+			}
+			c.add(result)
+		}
+	}
+}
+
+// cutOff says what the model is told of a call that will get no other result.
+func (c *commit) cutOff(call lineage.Call) (negotiation.Code, string) {
+	const lost = "The call was cut off before its result was recorded"
+	r := c.Request(call.Request)
+	switch {
+	case call.Resolution == requestlog.Happened:
+		return "", lost + ". The host confirms that it happened. Do not repeat it."
+	case call.Resolution == requestlog.NotHappened:
+		return negotiation.CodeNotHappened, lost + ". The host confirms that it did not happen. You may call it again."
+	case call.Resolution == requestlog.Unknown || call.Unsettled() && c.Activity() != requestlog.Running:
+		return negotiation.CodeOutcomeUnknown, lost + ", and it is unknown whether it took effect. Check before you repeat it."
+	case call.Started:
+		return interrupted(call, r)
+	case r != nil && r.Outcome.Class != negotiation.Approved:
+		refusal := refusalOf(r.Outcome, r.Question.Expansion)
+		return refusal.Code, refusal.Message
+	case r != nil:
+		return negotiation.CodeNotRun, "The call's request was approved, but the call went no further."
+	}
+	return negotiation.CodeNotRun, "The call did not run. Make it again if you still need it."
+}
+
+func interrupted(call lineage.Call, r *lineage.Request) (negotiation.Code, string) {
+	code := negotiation.CodeInterrupted
+	note := fmt.Sprintf("The call was cut off, and will not be run again. %d of its calls with effects had finished.", call.Done)
+	if call.Unsure > 0 {
+		code = negotiation.CodeOutcomeUnknown
+		note += fmt.Sprintf(" Of %d more it is unknown whether they took effect.", call.Unsure)
+	}
+	if r != nil {
+		note += fmt.Sprintf(" Its last request, for %s, ended as %s.", r.Question.Expansion, r.Outcome)
+	}
+	return code, note + " Check what is done before you go on."
+}

@@ -1,0 +1,153 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/turnstate/turnstate/internal/paths"
+	"github.com/turnstate/turnstate/lineage"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+// A Continuation names the turn to continue. All but Session is optional.
+type Continuation struct {
+	Session requestlog.SessionID
+	// Workspace must be the turn's own.
+	Workspace string
+	// Tools, unless nil, lists the registered tools. Those that the turn has
+	// used must be among them.
+	Tools []string
+	// Expect must be a record that the log holds.
+	Expect requestlog.Checkpoint
+	// Transcript must be the digest last given to [Segment.NoteTranscript] in
+	// this turn, unless Repaired says that the host has replaced its transcript.
+	Transcript requestlog.Digest
+	Repaired   bool
+	// AcceptInDoubt, if set, resolves every call in doubt as unknown.
+	AcceptInDoubt *Operator
+	// Change is made to the boundary before anything runs.
+	Change Change
+	// Meta replaces the turn's.
+	Meta []byte
+}
+
+// Continue claims the next segment of the session's unfinished turn, with its
+// denial restored and its budgets fresh. Of racing hosts one wins, and the rest
+// get [ErrBusy]. If it is not safe to go on, the error is a [*lineage.Parked]
+// and nothing has changed.
+//
+// If the turn is over, the segment has already ended and only holds the result.
+func (e *Engine) Continue(ctx context.Context, cont Continuation) (seg *Segment, err error) {
+	if cont.Expect != (requestlog.Checkpoint{}) {
+		if err := e.holds(ctx, cont.Expect); err != nil {
+			return nil, err
+		}
+	}
+	err = e.with(ctx, cont.Session, func(s *session) error {
+		seg, err = s.claim(ctx, func(c *commit) (*lineage.State, error) {
+			if err := s.exists(); err != nil || c.Activity() == requestlog.Idle {
+				return &c.State, err
+			}
+			return nil, c.resume(ctx, cont)
+		})
+		return err
+	})
+	return seg, err
+}
+
+// claim commits a segment's first records and makes it the live one. Its plan
+// may return the state of a finished turn instead.
+func (s *session) claim(ctx context.Context, plan func(*commit) (*lineage.State, error)) (*Segment, error) {
+	var finished *lineage.State
+	err := s.commit(ctx, func(c *commit) (err error) {
+		finished, err = plan(c)
+		return err
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case finished != nil:
+		seg := newSegment(s, finished)
+		seg.result = resultOf(finished)
+		return seg, nil
+	}
+	s.engine.acquire(s.id) // until the segment ends
+	s.live = newSegment(s, &s.state)
+	return s.live, nil
+}
+
+func (c *commit) resume(ctx context.Context, cont Continuation) error {
+	if err := errors.Join(c.takeOver(), within("the meta", len(cont.Meta), maxEntry)); err != nil {
+		return err
+	}
+	if o := cont.AcceptInDoubt; o != nil {
+		if err := o.validate(); err != nil {
+			return err
+		}
+		for _, call := range c.InDoubt() {
+			c.add(&requestlog.Resolved{Call: call.ID, Resolution: requestlog.Unknown, By: o.By, Why: o.Why})
+		}
+	}
+	turn := c.Turn()
+	if err := obstacle(&c.State, cont.Workspace); err != nil {
+		return err
+	}
+	if cont.Tools != nil {
+		if err := checkTools(turn, cont.Tools); err != nil {
+			return err
+		}
+	}
+	if cont.Transcript != turn.Transcript {
+		if !cont.Repaired {
+			return parked(lineage.TranscriptMismatch, "the host's transcript is not the one last noted; restore it, or continue as repaired")
+		}
+		c.add(&requestlog.Noted{Transcript: cont.Transcript})
+	}
+	if err := c.change(cont.Change); err != nil {
+		return err
+	}
+	claim := c.Continuation(newID[requestlog.SegmentID]())
+	claim.Meta = cont.Meta
+	c.add(claim)
+	return c.admit(ctx, turn.Began, true)
+}
+
+// obstacle returns what parks an unfinished turn on this machine, if anything.
+func obstacle(state *lineage.State, workspace string) error {
+	if p := state.Parked(); p != nil {
+		return p
+	}
+	return checkWorkspace(state.Turn().Began.Workspace, workspace)
+}
+
+func checkWorkspace(own, given string) error {
+	if !paths.IsDir(own) {
+		return parked(lineage.WorkspaceGone, "the workspace %s is gone; put it back, or begin a new turn elsewhere", own)
+	}
+	if given == "" {
+		given = own // it may have become a link to another folder
+	}
+	now, err := paths.Resolve("", given)
+	if err != nil {
+		return fmt.Errorf("the workspace: %w", err)
+	}
+	if now != own {
+		return parked(lineage.WorkspaceChanged, "the turn began in %s, not %s; continue it there, or begin a new turn", own, now)
+	}
+	return nil
+}
+
+func checkTools(turn lineage.Turn, registered []string) error {
+	for _, tool := range turn.Tools {
+		if !slices.Contains(registered, tool) {
+			return parked(lineage.ToolMissing, "the turn used the tool %q, which is not registered; register it, or begin a new turn", tool)
+		}
+	}
+	return nil
+}
+
+func parked(reason lineage.Reason, format string, args ...any) error {
+	return &lineage.Parked{Reason: reason, Err: fmt.Errorf(format, args...)}
+}

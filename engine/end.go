@@ -1,0 +1,172 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/turnstate/turnstate/lineage"
+	"github.com/turnstate/turnstate/negotiation"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+// A Result says honestly how a segment ended.
+type Result struct {
+	Turn   requestlog.TurnID
+	Status negotiation.Status
+	// Cause is why the status is a handoff or needs a correction.
+	Cause negotiation.Cause
+	// Needs lists what was withheld. HiddenNeeds means that a hidden call's
+	// need was too, which cannot be shown.
+	Needs       []negotiation.Expansion
+	HiddenNeeds bool
+	Denial      *lineage.Denial
+	// Pending is the request that a suspended turn waits for.
+	Pending *lineage.Request
+	// FailedCalls counts the turn's calls that did not succeed, since a
+	// completed turn may not have done its task.
+	FailedCalls int
+	// Message is the model's last, if it finished.
+	Message []byte
+	// Why is what the host or operator gave as the reason.
+	Why        string
+	Checkpoint requestlog.Checkpoint
+}
+
+func resultOf(state *lineage.State) *Result {
+	turn := state.Turn()
+	r := &Result{
+		Turn: turn.ID, Status: turn.Status, Denial: state.Denial(), Pending: state.Pending(),
+		FailedCalls: turn.FailedCalls, Checkpoint: state.Head(),
+	}
+	if end := turn.Ended; end != nil {
+		r.Cause, r.Needs, r.HiddenNeeds, r.Message, r.Why = end.Cause, end.Needs, end.HiddenNeeds, end.Message, end.Why
+	}
+	return r
+}
+
+// Result returns how the segment ended, if it has.
+func (g *Segment) Result() (result Result, ended bool) {
+	defer g.lock()()
+	if g.result == nil {
+		return Result{}, false
+	}
+	return *g.result, true
+}
+
+// Finish ends the turn with the model's last message, in one commit, and
+// decides its status. A call that never ran is given a result that says so.
+func (g *Segment) Finish(ctx context.Context, message []byte) (Result, error) {
+	if err := within("the message", len(message), maxEntry); err != nil {
+		return Result{}, err
+	}
+	defer g.lock()()
+	err := g.commit(context.WithoutCancel(ctx), func(c *commit) error {
+		switch {
+		case g.running():
+			return errors.New("a call is still running")
+		case g.unseen && !g.ledger.budget.Final():
+			return ErrSteered
+		}
+		end := g.ledger.verdict(&c.State, g.live(&c.State))
+		end.Message = slices.Clone(message)
+		c.endTurn(end)
+		return nil
+	})
+	if err != nil {
+		return Result{}, err
+	}
+	return *g.result, nil
+}
+
+// End ends the segment and leaves the turn unfinished, as suspended, paused,
+// stopped or failed. The first two wait for running calls, for as long as ctx
+// lasts; the others leave one with effects in doubt. Only suspending keeps a
+// request pending. The end is written even if ctx is cancelled.
+//
+// If it cannot be written, the segment is given up as a crash would give it up.
+func (g *Segment) End(ctx context.Context, status negotiation.Status, why string) (Result, error) {
+	closure, orderly := negotiation.TurnStopped, false
+	switch status {
+	case negotiation.Suspended, negotiation.Paused:
+		orderly = true
+	case negotiation.Failed:
+		closure = negotiation.TurnTerminal
+	case negotiation.Stopped:
+	default:
+		return Result{}, fmt.Errorf("a host cannot end a segment as %q", status)
+	}
+	defer g.lock()()
+	g.suspending = g.suspending || status == negotiation.Suspended
+	if orderly {
+		if err := g.drain(ctx); err != nil {
+			return Result{}, err
+		}
+	}
+	err := g.commit(context.WithoutCancel(ctx), func(c *commit) error {
+		if c.unstage(); status == negotiation.Suspended {
+			c.settleBystanders()
+		} else {
+			c.closePending(closure)
+		}
+		c.add(&requestlog.Ended{Status: status, Why: clip(why, maxReason)})
+		return nil
+	})
+	if err != nil {
+		if s := g.session; s.live == g {
+			g.result, s.live = &Result{Turn: g.began.Turn, Status: negotiation.Interrupted, Why: err.Error()}, nil
+			s.release()
+		}
+		return Result{}, err
+	}
+	return *g.result, nil
+}
+
+// settleBystanders gives a result to each call that a suspension cut short,
+// other than those that wait for the answer, so that nothing is in doubt.
+func (c *commit) settleBystanders() {
+	waiting := map[requestlog.CallID]bool{}
+	if r := c.Pending(); r != nil {
+		for call, open := c.Call(r.Call); open; call, open = c.Call(call.Parent) {
+			waiting[call.ID] = true
+		}
+	}
+	c.settle(func(call lineage.Call) bool { return !waiting[call.ID] && (call.Started || call.Parent != "") })
+}
+
+func (g *Segment) running() bool {
+	for _, c := range g.open {
+		if c.running {
+			return true
+		}
+	}
+	return false
+}
+
+// drain waits, with the lock released, until no call is running.
+func (g *Segment) drain(ctx context.Context) error {
+	for g.result == nil && g.running() {
+		if err := ctx.Err(); err != nil {
+			return fmt.Errorf("waiting for running calls: %w", err)
+		}
+		if g.quiet == nil {
+			g.quiet = make(chan struct{})
+		}
+		quiet := g.quiet
+		g.session.mu.Unlock()
+		select {
+		case <-quiet:
+		case <-ctx.Done():
+		}
+		g.session.mu.Lock()
+	}
+	return nil
+}
+
+func (g *Segment) wake() {
+	if g.quiet != nil {
+		close(g.quiet)
+		g.quiet = nil
+	}
+}

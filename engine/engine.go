@@ -1,0 +1,152 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/turnstate/turnstate/negotiation"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+// Config is the host's word for one start. The zero Config is a good one.
+type Config struct {
+	// Key makes each digest an HMAC. A log is written with one key or with
+	// none, and refuses to open otherwise.
+	Key []byte
+	// KeyFile holds the key, less white space around it, in the place of Key.
+	// No tool can reach it.
+	KeyFile string
+	// Policy is laid over every boundary. A log's own files are added to it.
+	Policy negotiation.Policy
+	// Rounds is how many invalid, or unresolved, rounds a segment gets. Zero means 3.
+	Rounds int
+	// AskTimeout closes a request that is unanswered for so long. Zero means never.
+	AskTimeout time.Duration
+	// Admit is asked before each segment's first write, and an error parks the
+	// turn. Without it, a turn that carries admission bytes parks. It may be
+	// asked twice, and must not call the engine about that session.
+	Admit func(context.Context, Admission) error
+	// Observe is told, in order and as soon as it is durable, of each record
+	// that this engine writes or that reaches one of its segments. The session
+	// waits for it, and it must not call the engine. See also [Engine.Watch].
+	Observe func(requestlog.Record)
+	// ReadOnly recovers nothing and refuses every write.
+	ReadOnly bool
+}
+
+// An Engine writes and restores the sessions of one store.
+type Engine struct {
+	store  requestlog.Store
+	codec  requestlog.Codec
+	config Config
+
+	mu       sync.Mutex
+	sessions map[requestlog.SessionID]*session // only those in use
+}
+
+// Open is [New] on the bbolt log at path, which it creates if need be.
+func Open(ctx context.Context, path string, config Config) (*Engine, error) {
+	if _, err := configure(nil, config); err != nil { // before anything is created
+		return nil, err
+	}
+	mode := requestlog.OpenCreate
+	if config.ReadOnly {
+		mode = requestlog.OpenRead
+	}
+	store, err := requestlog.OpenBolt(path, mode)
+	if err != nil {
+		return nil, err
+	}
+	e, err := New(ctx, store, config)
+	if err != nil {
+		return nil, errors.Join(err, store.Close())
+	}
+	return e, nil
+}
+
+// New returns an engine that owns store, once it has recovered it: each running
+// segment whose host is gone is ended as interrupted, and its pending request is
+// closed. A damaged session stays parked, and does not stop the others.
+func New(ctx context.Context, store requestlog.Store, config Config) (*Engine, error) {
+	e, err := configure(store, config)
+	if err != nil {
+		return nil, err
+	}
+	if err := e.checkKey(ctx); err != nil {
+		return nil, err
+	}
+	if !config.ReadOnly {
+		if err := e.recoverAll(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return e, nil
+}
+
+func configure(store requestlog.Store, config Config) (*Engine, error) {
+	var private []string
+	if file, ok := store.(interface{ Path() string }); ok {
+		private = append(private, file.Path(), file.Path()+".d")
+	}
+	if config.KeyFile != "" {
+		if config.Key != nil {
+			return nil, errors.New("give a key or a key file, not both")
+		}
+		key, err := os.ReadFile(config.KeyFile)
+		if err != nil {
+			return nil, fmt.Errorf("reading the key: %w", err)
+		}
+		config.Key = append([]byte{}, bytes.TrimSpace(bytes.TrimPrefix(key, []byte("\ufeff")))...)
+		private = append(private, config.KeyFile)
+	}
+	codec, err := requestlog.NewCodec(config.Key)
+	if err != nil {
+		return nil, err
+	}
+	if config.Policy, err = resolvePolicy(config.Policy, private); err != nil {
+		return nil, fmt.Errorf("the policy is invalid: %w", err)
+	}
+	return &Engine{store: store, codec: codec, config: config, sessions: map[requestlog.SessionID]*session{}}, nil
+}
+
+// checkKey tries the key on one record, so that a log never mixes keys.
+func (e *Engine) checkKey(ctx context.Context) error {
+	for head, err := range e.store.Sessions(ctx, requestlog.Idle) {
+		if err == nil {
+			_, err = e.record(ctx, head.Checkpoint)
+		}
+		if err == nil || !ofOneSession(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+// ofOneSession reports whether err leaves the rest of the log usable.
+func ofOneSession(err error) bool {
+	return errors.Is(err, requestlog.ErrDamaged) || errors.Is(err, requestlog.ErrNewer)
+}
+
+func (e *Engine) record(ctx context.Context, at requestlog.Checkpoint) (requestlog.Record, error) {
+	for f, err := range e.store.Newest(ctx, at.Session, at.Seq) {
+		if err != nil {
+			return requestlog.Record{}, err
+		}
+		return e.codec.Open(f)
+	}
+	return requestlog.Record{}, fmt.Errorf("%w: session %q lacks its head", requestlog.ErrDamaged, at.Session)
+}
+
+// Close closes the store. A segment that is still running is left as a crash
+// would leave it.
+func (e *Engine) Close() error { return e.store.Close() }
+
+// newID returns a time-ordered UUID. It cannot fail, as crypto/rand cannot.
+func newID[T ~string]() T { return T(uuid.Must(uuid.NewV7()).String()) }

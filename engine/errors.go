@@ -1,0 +1,42 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/turnstate/turnstate/negotiation"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+var (
+	// ErrBusy means that a host that is alive is running the session's turn.
+	ErrBusy = errors.New("a live host is running this turn")
+	// ErrKeyReused means that a turn key came again with other input.
+	ErrKeyReused = errors.New("the turn key was already used with other input")
+	// ErrEnded means that the segment has ended, or was taken over, and can
+	// record and start nothing more.
+	ErrEnded = errors.New("the segment has ended")
+	// ErrFinal means that the budget is spent, so the model's response must
+	// finish the turn and its calls must not run.
+	ErrFinal = errors.New("only the final step is left, in which no call runs")
+	// ErrSteered means that input came which the model has not seen. Read the
+	// history, and ask the model again.
+	ErrSteered = errors.New("the turn has new input")
+	// ErrSuspend is what a [Client] returns to leave its request pending. The
+	// asking call and every later one then fail with it; leave them without a
+	// result, and end the segment as suspended.
+	ErrSuspend = errors.New("the request is left pending")
+	// ErrStopped, as the cause of a context's end, closes a pending request as
+	// a stop of the turn. A deadline times it out, and any other cause aborts it.
+	ErrStopped = errors.New("the turn was stopped")
+)
+
+// Settled is the error for an answer that came too late.
+type Settled struct {
+	Request requestlog.RequestID
+	Outcome negotiation.Outcome // the one that won
+}
+
+func (s *Settled) Error() string {
+	return fmt.Sprintf("request %s already has its outcome: %s", s.Request, s.Outcome)
+}

@@ -1,0 +1,209 @@
+package engine
+
+import (
+	"context"
+	"slices"
+
+	"github.com/turnstate/turnstate/internal/paths"
+	"github.com/turnstate/turnstate/lineage"
+	"github.com/turnstate/turnstate/negotiation"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+// A Segment is one uninterrupted execution of a turn. It owns the budget, the
+// queue of requests and the final status. The session is busy until it ends.
+type Segment struct {
+	session *session
+	began   *requestlog.Began
+	first   requestlog.Seq // of its first record
+	policy  negotiation.Policy
+	queue   chan struct{} // full while a request is being put
+
+	// The rest is guarded by session.mu, and dies with the segment.
+	ledger     ledger
+	staged     []requestlog.Body // safe to lose, so they wait for the next commit
+	open       map[requestlog.CallID]*Call
+	stepped    bool
+	suspending bool
+	quiet      chan struct{} // closed when a running call stops
+	history    []lineage.Entry
+	unseen     bool // input came after the history was last read
+	result     *Result
+}
+
+func newSegment(s *session, state *lineage.State) *Segment {
+	turn, config := state.Turn(), s.engine.config
+	g := &Segment{
+		session: s, began: turn.Began, first: state.Head().Seq, policy: config.Policy, queue: make(chan struct{}, 1),
+		ledger: ledger{budget: negotiation.Budget{Rounds: config.Rounds}}, open: map[requestlog.CallID]*Call{},
+		stepped: turn.Steps > 0,
+	}
+	g.policy.FoldCase = g.policy.FoldCase || paths.FoldsCase(g.began.Workspace)
+	return g
+}
+
+// Session returns the id of the segment's session.
+func (g *Segment) Session() requestlog.SessionID { return g.session.id }
+
+// Workspace returns the folder that the turn works in.
+func (g *Segment) Workspace() string { return g.began.Workspace }
+
+// TempDir returns the session's private temporary folder, which may not exist yet.
+func (g *Segment) TempDir() string { return g.began.TempDir }
+
+// Admission returns the bytes that the turn was admitted with.
+func (g *Segment) Admission() []byte { return g.began.Admission }
+
+func (g *Segment) lock() (unlock func()) {
+	g.session.mu.Lock()
+	return g.session.mu.Unlock
+}
+
+// commit is the session's, for as long as this segment is the live one.
+func (g *Segment) commit(ctx context.Context, plan func(*commit) error) error {
+	wrote := false
+	if g.result != nil {
+		return ErrEnded
+	}
+	err := g.session.commit(ctx, func(c *commit) error {
+		if g.result != nil {
+			return ErrEnded
+		}
+		c.staged = g.staged
+		err := plan(c)
+		wrote = len(c.frames) > 0
+		return err
+	})
+	if err == nil && wrote {
+		g.staged = nil
+	}
+	return err
+}
+
+// sync reads what other hosts wrote.
+func (g *Segment) sync(ctx context.Context) error {
+	return g.commit(ctx, func(*commit) error { return nil })
+}
+
+func (g *Segment) write(ctx context.Context, body requestlog.Body) error {
+	defer g.lock()()
+	return g.commit(ctx, func(c *commit) error {
+		c.add(body)
+		return nil
+	})
+}
+
+func (g *Segment) live(state *lineage.State) negotiation.Boundary {
+	return g.policy.Over(state.Boundary())
+}
+
+// see takes in a durable record, whoever wrote it.
+func (g *Segment) see(r requestlog.Record) {
+	s := g.session
+	if e, visible := lineage.EntryOf(r); visible && g.history != nil {
+		if e.Kind == lineage.EntryReplacement {
+			g.history = nil
+		}
+		g.history = append(g.history, e)
+		g.unseen = g.unseen || e.Kind == lineage.EntryInput
+	}
+	switch b := r.Body.(type) {
+	case *requestlog.Answered:
+		if b.Outcome().Class == negotiation.Approved {
+			g.ledger.budget.Approve()
+			g.ledger.forget(g.live(&s.state))
+		}
+	case *requestlog.Finished:
+		if call := g.open[b.Call]; call != nil {
+			call.drop()
+		}
+	case *requestlog.Ended:
+		g.result, g.staged, s.live = resultOf(&s.state), nil, nil
+		g.wake()
+		s.release()
+	}
+}
+
+// A View is what the model must be told before a step. Build that text afresh
+// each time, and never store it.
+type View struct {
+	Boundary negotiation.Boundary
+	Denial   *lineage.Denial // the turn's, own or restored
+	// Final means that this step has no tools, and must finish the turn.
+	Final bool
+	// InvalidRounds and UnresolvedRounds are what this segment has spent.
+	InvalidRounds, UnresolvedRounds int
+}
+
+// MayAsk reports whether the tool that asks should be offered.
+func (v View) MayAsk() bool { return v.Denial == nil && !v.Final && v.Boundary.Negotiable() }
+
+// View returns how the negotiation stands now.
+func (g *Segment) View(ctx context.Context) (View, error) {
+	defer g.lock()()
+	if err := g.sync(ctx); err != nil {
+		return View{}, err
+	}
+	state := &g.session.state
+	v := View{Boundary: g.live(state), Denial: state.Denial(), Final: g.ledger.budget.Final()}
+	v.InvalidRounds, v.UnresolvedRounds = g.ledger.budget.Spent()
+	return v, nil
+}
+
+// Check says how a need stands against the live boundary, and which part of it
+// is missing or in conflict. It charges nothing, and permits nothing.
+func (g *Segment) Check(ctx context.Context, need negotiation.Expansion) (negotiation.Verdict, negotiation.Expansion, error) {
+	need, err := resolveNeed(g.Workspace(), need)
+	if err != nil {
+		return "", need, err
+	}
+	view, err := g.View(ctx)
+	if err != nil {
+		return "", need, err
+	}
+	verdict, part := view.Boundary.Judge(need)
+	return verdict, part, nil
+}
+
+// CheckTools parks if the turn has used a tool that is not among those
+// registered. [Continuation.Tools] finds that out before a segment is claimed.
+func (g *Segment) CheckTools(registered []string) error {
+	defer g.lock()()
+	if g.result != nil {
+		return nil
+	}
+	return checkTools(g.session.state.Turn(), registered)
+}
+
+// History returns the session's verified history, all of it durable. It is
+// read from the log once. The entries are read-only.
+func (g *Segment) History(ctx context.Context) ([]lineage.Entry, error) {
+	defer g.lock()()
+	err := g.commit(ctx, func(c *commit) error {
+		c.unstage()
+		return nil
+	})
+	if s := g.session; err == nil && g.history == nil {
+		g.history, err = s.state.History(s.engine.codec, s.engine.store.Newest(ctx, s.id, s.state.Head().Seq))
+	}
+	if err != nil {
+		return nil, err
+	}
+	g.unseen = false
+	return slices.Clip(g.history), nil
+}
+
+// ReplaceHistory puts data in the place of the whole history, as a compaction
+// or a repair does. Every call must have its result. It never touches a denial.
+func (g *Segment) ReplaceHistory(ctx context.Context, data []byte) error {
+	if err := within("the history", len(data), maxEntry); err != nil {
+		return err
+	}
+	return g.write(ctx, &requestlog.Replaced{Data: slices.Clone(data)})
+}
+
+// NoteTranscript durably records the digest of a transcript that the host
+// keeps itself. The turn then continues only with [Continuation.Transcript].
+func (g *Segment) NoteTranscript(ctx context.Context, digest requestlog.Digest) error {
+	return g.write(ctx, &requestlog.Noted{Transcript: digest})
+}

@@ -1,0 +1,23 @@
+package toolruntime
+
+import "time"
+
+const (
+	// maxArgs bounds a call's arguments, as the engine does.
+	maxArgs = 4 << 20
+	// maxNesting bounds their depth, and so the stack of whatever reads them.
+	maxNesting = 64
+	// maxName bounds a tool's name or a call's id as a model gave it.
+	maxName = 256
+	// maxResult bounds a result shown to the model, whose context is small.
+	maxResult = 256 << 10
+	// maxCallDepth stops tools that call each other without end.
+	maxCallDepth = 8
+	// defaultSteps pauses a segment whose model does not stop.
+	defaultSteps = 200
+	// maxEmpty is how many empty replies in a row make the model count as failed.
+	maxEmpty = 3
+	// pauseGrace is how long a pause waits for a reply that is on its way.
+	// Dropping one loses nothing but its cost.
+	pauseGrace = 3 * time.Second
+)

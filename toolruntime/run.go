@@ -1,0 +1,85 @@
+package toolruntime
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/turnstate/turnstate/engine"
+)
+
+// Run drives the model until the segment ends, and says how it ended. The end
+// of ctx stops the turn. There is an error only if the model or the host failed.
+//
+// If the turn was already over, Run runs nothing and returns its recorded result.
+func (rt *Runtime) Run(ctx context.Context, model Model) (Result, error) {
+	if r, ended := rt.segment.Result(); ended {
+		return rt.conclude(r)
+	}
+	detached := context.WithoutCancel(ctx)
+	ctx, release := stoppedBy(detached, ctx)
+	defer release()
+	result, err := rt.loop(ctx, model)
+	switch {
+	case err == nil:
+		return result, nil
+	case errors.Is(err, errPaused):
+		err = nil
+	case ctx.Err() != nil:
+		err = engine.ErrStopped
+	case errors.Is(err, context.Canceled): // the model's own, and no stop of the user's
+		err = errors.New(err.Error())
+	}
+	return rt.End(detached, err)
+}
+
+// Pause asks [Runtime.Run] to end the segment at the next step's edge, from
+// where it is safe to continue. A request that is pending closes as a stop.
+func (rt *Runtime) Pause() { rt.pause() }
+
+var errPaused = errors.New("paused")
+
+func (rt *Runtime) loop(ctx context.Context, model Model) (Result, error) {
+	for steps := 0; ; steps++ {
+		prompt, err := rt.Next(ctx)
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return Result{}, err
+		}
+		if rt.pausing.Err() != nil || steps >= cmp.Or(rt.config.MaxSteps, defaultSteps) {
+			return Result{}, errPaused
+		}
+		reply, err := rt.generate(ctx, model, prompt)
+		if err != nil {
+			return Result{}, err
+		}
+		if prompt.Final || len(reply.Calls()) == 0 {
+			if result, err := rt.Finish(ctx, reply); !errors.Is(err, engine.ErrSteered) {
+				return result, err
+			}
+		} else if _, err := rt.Step(ctx, reply); err != nil {
+			return Result{}, err
+		}
+	}
+}
+
+// generate gets a reply that says something, unless the step is final.
+func (rt *Runtime) generate(ctx context.Context, model Model, p Prompt) (Message, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(rt.pausing, func() { time.AfterFunc(pauseGrace, func() { cancel(errPaused) }) })()
+	for range maxEmpty {
+		reply, err := model.Generate(ctx, p)
+		switch {
+		case err != nil && ctx.Err() != nil:
+			return Message{}, context.Cause(ctx)
+		case err != nil:
+			return Message{}, fmt.Errorf("the model failed: %w", err)
+		case p.Final || len(reply.Calls()) > 0 || strings.TrimSpace(reply.Text()) != "":
+			return reply, nil
+		}
+	}
+	return Message{}, fmt.Errorf("the model failed: it gave %d empty replies in a row", maxEmpty)
+}
