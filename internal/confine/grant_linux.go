@@ -3,8 +3,9 @@ package confine
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
+	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -82,7 +83,7 @@ func (s *supervisor) openGrants() (grants []grant, err error) {
 // implied returns what the command must read to do what it was granted.
 func (s *supervisor) implied() (entries []negotiation.Entry) {
 	add := func(name, suffix string) {
-		if target, err := filepath.EvalSymlinks(name); err == nil && strings.HasSuffix(target, suffix) {
+		if target, err := resolve(name); err == nil && strings.HasSuffix(target, suffix) {
 			entries = append(entries, negotiation.Entry{Path: target, Access: negotiation.Read, Scope: negotiation.Subtree})
 		}
 	}
@@ -95,6 +96,16 @@ func (s *supervisor) implied() (entries []negotiation.Entry) {
 		}
 	}
 	return entries
+}
+
+// resolve is filepath.EvalSymlinks, whose package is initialised late.
+func resolve(name string) (string, error) {
+	fd, err := unix.Open(name, unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return "", err
+	}
+	defer unix.Close(fd)
+	return os.Readlink("/proc/self/fd/" + strconv.Itoa(fd))
 }
 
 // dynamic reports whether this executable may need a loader.

@@ -9,8 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// isolate furnishes the new namespaces: a root that holds only the grants, with
-// the denied paths covered, and a loopback interface.
+// isolate enters a root that holds only the grants, with the denied paths covered.
 func (s *supervisor) isolate(grants []grant, rules ruleset) error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("making the mounts private: %w", err)
@@ -43,10 +42,7 @@ func (s *supervisor) isolate(grants []grant, rules ruleset) error {
 	if s.mounts, err = unix.Open("/proc/self/mountinfo", unix.O_RDONLY|unix.O_CLOEXEC, 0); err != nil {
 		return fmt.Errorf("watching the mounts: %w", err)
 	}
-	if s.Network {
-		return nil
-	}
-	return os.NewSyscallError("raising the loopback interface", loopback())
+	return nil
 }
 
 func (g grant) attr() uint64 {
@@ -102,8 +98,9 @@ func (r *root) furnish(rules ruleset) error {
 		rights     rights
 		options    []string
 	}{
-		// Root needs no capability to write to /proc/sys.
-		{"/proc", "proc", readOnly, readRights, nil},
+		// Root needs no capability to write to /proc/sys. The supervisor is
+		// hidden, since its entry would show the host's network.
+		{"/proc", "proc", readOnly, readRights, []string{"hidepid=ptraceable"}},
 		{"/dev", "tmpfs", writable, unix.LANDLOCK_ACCESS_FS_READ_DIR, []string{"mode=755"}},
 		{"/dev/shm", "tmpfs", writable, writeRights, []string{"mode=1777"}},
 		{"/dev/pts", "devpts", unix.MOUNT_ATTR_NOSUID, writeRights, []string{"ptmxmode=666"}},
@@ -163,18 +160,4 @@ func (r *root) enter() error {
 		return os.NewSyscallError("pivot_root", err)
 	}
 	return os.NewSyscallError("umount", unix.Unmount(".", unix.MNT_DETACH))
-}
-
-func loopback() error {
-	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(fd)
-	request, err := unix.NewIfreq("lo")
-	if err != nil {
-		return err
-	}
-	request.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK | unix.IFF_RUNNING)
-	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request)
 }

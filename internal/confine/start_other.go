@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"os"
+	"os/exec"
+	"syscall"
 )
 
 // LandlockABI returns zero: Landlock is Linux's.
@@ -23,15 +25,26 @@ func Start(ctx context.Context, s Spec, files Files) (p *Process, err error) {
 			return nil, err
 		}
 	}
-	cmd := command(ctx, path, files)
+	cmd := exec.CommandContext(ctx, path)
+	if files.Stdin != nil {
+		cmd.Stdin = files.Stdin
+	}
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = files.Stdout, files.Stderr, killDelay
 	cmd.Args, cmd.Dir, cmd.ExtraFiles = s.Args, s.Dir, files.Extra
 	cmd.Env = append([]string{}, s.Env...) // nil would mean the host's
 	group(cmd)
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	return &Process{cmd: cmd, finish: func() error {
+	return &Process{Wait: func() (int, error) {
+		err := cmd.Wait()
 		_ = cmd.Cancel() // fails when nothing is left
-		return nil
+		if cmd.ProcessState == nil {
+			return -1, err
+		}
+		if exit := new(exec.ExitError); errors.As(err, &exit) || errors.Is(err, exec.ErrWaitDelay) || ctx.Err() != nil {
+			err = nil
+		}
+		return exitCode(cmd.ProcessState.Sys().(syscall.WaitStatus)), err
 	}}, nil
 }

@@ -3,6 +3,7 @@ package confine
 import (
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path"
 	"runtime"
@@ -20,10 +21,14 @@ func init() {
 	s := supervisor{control: os.NewFile(controlFD, "host"), mounts: -1}
 	code, err := s.run()
 	s.holds.release()
+	var failure string
 	if err != nil {
-		_ = send(s.control, failed, err.Error()) // the host may be gone
+		failure = err.Error()
 	}
-	syscall.Exit(code)
+	unix.Close(1) // so that the host sees the end of the output at once
+	unix.Close(2)
+	_ = send(s.control, ended, strconv.Itoa(code), failure) // the host may be gone
+	syscall.Exit(0)
 }
 
 // A supervisor is the parent of one command, and with namespaces their first
@@ -49,23 +54,8 @@ func (s *supervisor) run() (int, error) {
 	if s.Spec, s.extraFiles, err = decode(fields); err != nil {
 		return 1, err
 	}
-	restrict, err := s.prepare()
+	pid, err := s.launch()
 	if err != nil {
-		return 1, err
-	}
-	var pid int
-	done := make(chan error)
-	go func() {
-		// Restrictions bind one thread and its children. This one is never
-		// unlocked, so it ends here and the supervisor stays out of reach.
-		runtime.LockOSThread()
-		err := restrict()
-		if err == nil && len(s.Args) > 0 {
-			pid, err = s.spawn()
-		}
-		done <- err
-	}()
-	if err := <-done; err != nil {
 		return 1, err
 	}
 	defer s.killAll()
@@ -78,48 +68,70 @@ func (s *supervisor) run() (int, error) {
 	return s.wait(pid)
 }
 
-// prepare builds the confinement, and returns what puts a thread under it.
-func (s *supervisor) prepare() (restrict func() error, err error) {
-	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
-		return nil, os.NewSyscallError("prctl", err)
-	}
-	// The host may itself have inherited descriptors that survive an exec.
-	inherited, err := os.ReadDir("/proc/self/fd")
+// launch starts the command from a thread of its own. Restrictions bind one
+// thread and its children; that one is never unlocked, so it ends here, and the
+// supervisor stays out of reach. It sheds what it can while the root is built.
+func (s *supervisor) launch() (pid int, err error) {
+	prepared, done := make(chan ruleset, 1), make(chan error)
+	go func() {
+		runtime.LockOSThread()
+		err := s.restrict()
+		if rules := <-prepared; err == nil {
+			err = rules.enforce()
+		}
+		if err == nil && len(s.Args) > 0 {
+			pid, err = s.spawn()
+		}
+		done <- err
+	}()
+	rules, err := s.prepare()
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
-	for _, entry := range inherited {
+	prepared <- rules
+	err = <-done
+	return pid, err
+}
+
+// prepare decides what the command can reach of the file system.
+func (s *supervisor) prepare() (rules ruleset, err error) {
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return rules, os.NewSyscallError("prctl", err)
+	}
+	if err := closeOnExec(); err != nil {
+		return rules, err
+	}
+	if s.Level == Unconfined {
+		return rules, nil
+	}
+	grants, err := s.openGrants()
+	if err != nil {
+		return rules, err
+	}
+	if rules, err = s.ruleset(grants); err != nil {
+		return rules, fmt.Errorf("building the Landlock rules: %w", err)
+	}
+	if s.Level == Namespaces {
+		if err := s.isolate(grants, rules); err != nil {
+			return rules, err
+		}
+	}
+	// Now the command cannot trace the supervisor or borrow its descriptors.
+	return rules, os.NewSyscallError("prctl", unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0))
+}
+
+// closeOnExec keeps from the command every descriptor that the host inherited.
+func closeOnExec() error {
+	if unix.CloseRange(controlFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC) == nil {
+		return nil
+	}
+	open, err := os.ReadDir("/proc/self/fd") // before Linux 5.11
+	for _, entry := range open {
 		if fd, _ := strconv.Atoi(entry.Name()); fd >= controlFD {
 			unix.CloseOnExec(fd)
 		}
 	}
-	if s.Level == Unconfined {
-		return func() error { return nil }, nil
-	}
-	grants, err := s.openGrants()
-	if err != nil {
-		return nil, err
-	}
-	rules, err := s.ruleset(grants)
-	if err != nil {
-		return nil, fmt.Errorf("building the Landlock rules: %w", err)
-	}
-	if s.Level == Namespaces {
-		if err := s.isolate(grants, rules); err != nil {
-			return nil, err
-		}
-	}
-	return func() error {
-		var none [2]unix.CapUserData
-		return errors.Join(
-			os.NewSyscallError("prctl", unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)),
-			// With no new privileges, not even root regains a capability by exec.
-			os.NewSyscallError("prctl", unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)),
-			os.NewSyscallError("capset", unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0])),
-			rules.enforce(),
-			s.filter().enforce(),
-		)
-	}, nil
+	return err
 }
 
 func (s *supervisor) spawn() (int, error) {

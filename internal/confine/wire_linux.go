@@ -12,14 +12,15 @@ import (
 )
 
 // The host sends one message, the spec. The supervisor replies with started and
-// its notes, or with failed and why; failed may also follow started. Both ends
-// are one binary, so there is no version. The spec travels here because
+// its notes, unless the command cannot start, and last with ended, an exit code
+// and an error's text. Both ends are one binary, so there is no version.
+// The spec travels here because
 // arguments are public, and an environment would act on the supervisor itself.
 const (
 	supervisorName = "turnstate-sandbox-supervisor"
 	controlFD      = 3 // extra files follow it
 	started        = "started"
-	failed         = "failed"
+	ended          = "ended"
 )
 
 // send writes a length, then the fields with NULs between them.

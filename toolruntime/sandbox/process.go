@@ -94,9 +94,6 @@ func (s *Sandbox) Start(ctx context.Context, c Command) (*Process, error) {
 		defer close(p.done)
 		defer kill()
 		p.code, p.err = running.Wait()
-		if errors.Is(p.err, ctx.Err()) { // it exited by itself as it was killed
-			p.err = nil
-		}
 	}()
 	return p, nil
 }

@@ -78,7 +78,7 @@ func TestCommandHasNoPrivilege(t *testing.T) {
 		for _, want := range []string{"CapPrm:\t0000000000000000", "CapEff:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2"} {
 			f.contains(status, want)
 		}
-		f.fails("test -w /proc/sys/kernel/core_pattern")
+		f.fails("test -w /proc/sys/kernel/core_pattern", "cat /proc/1/net/dev")
 		if got := f.works("exec ls /proc/self/fd").out; got != "0\n1\n2\n3\n" {
 			f.Errorf("open descriptors, the last being the listing's: %q", got)
 		}
