@@ -53,6 +53,7 @@ const (
 	leafNode, innerNode = 0, 1
 
 	fanout    = 16
+	maxName   = 1 + 32 // the index and every digit
 	entrySize = len(Key{}) + positionSize
 )
 
@@ -81,18 +82,28 @@ func (tx *Tx) node(name []byte, sum uint32) (node, error) {
 	if sum == 0 {
 		return nil, nil
 	}
+	if tx.path == nil {
+		tx.path = new([maxName]visited)
+	}
 	last := &tx.path[len(name)-1]
 	if last.sum == sum && bytes.Equal(last.name, name) {
 		return last.node, nil
 	}
-	n, err := tx.nodes.Get(name)
+	value, err := tx.nodes.Get(name)
 	if err != nil {
 		return nil, err
 	}
+	n, err := checkNode(name, value, sum)
+	if err == nil {
+		*last = visited{append(last.name[:0], name...), sum, n}
+	}
+	return n, err
+}
+
+func checkNode(name []byte, n node, sum uint32) (node, error) {
 	if len(n) == 0 || nodeSum(name, n) != sum {
 		return nil, pagecheck.Damagef("the index node %x is missing or does not match its checksum", name)
 	}
-	*last = visited{append(last.name[:0], name...), sum, n}
 	return n, nil
 }
 
@@ -101,12 +112,16 @@ func (tx *Tx) Indexed() Position { return tx.state.indexed }
 
 // Find returns the position that ix has for key, or zero if it certainly has none.
 func (tx *Tx) Find(ix Index, key Key) (Position, error) {
-	name := append(tx.key[:0], byte(ix))
-	n, err := tx.node(name, tx.state.roots[ix])
+	return find(tx.key[:0], ix, tx.state.roots[ix], key, tx.node)
+}
+
+func find(scratch []byte, ix Index, root uint32, key Key, read func(name []byte, sum uint32) (node, error)) (Position, error) {
+	name := append(scratch, byte(ix))
+	n, err := read(name, root)
 	for n.inner() {
 		digit := key.digit(len(name) - 1)
 		name = append(name, digit)
-		n, err = tx.node(name, n.child(digit))
+		n, err = read(name, n.child(digit))
 	}
 	if i := n.search(&key); i < n.len() && Key(n.key(i)) == key {
 		return n.entry(i).At, nil

@@ -15,6 +15,9 @@ const (
 	// maxLeaf is the entries in a leaf of an index. bbolt keeps up to four
 	// values together, and four such leaves fit in a page.
 	maxLeaf = 44
+	// maxValue is above any value that we store, and so bounds what a scan
+	// reads on the word of a damaged length.
+	maxValue = 17 << 20
 	// indexFill leaves room for leaves to grow before their page splits.
 	indexFill = 0.9
 )

@@ -58,8 +58,12 @@ func Open(path string, writable bool) (*File, error) {
 	}
 	// To open for writing, bbolt loads the freelist unchecked. So look first.
 	f, err := open(path, false)
-	if err != nil || !writable {
-		return f, err
+	if err != nil {
+		return nil, err
+	}
+	if !writable {
+		_ = f.file.Sync() // what settle does, where the system lets a reader do it
+		return f, nil
 	}
 	if err := f.Close(); err != nil {
 		return nil, err
@@ -73,7 +77,7 @@ func Open(path string, writable bool) (*File, error) {
 	return f, nil
 }
 
-func open(path string, writable bool) (*File, error) {
+func statFile(path string) (fs.FileInfo, error) {
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
@@ -82,7 +86,16 @@ func open(path string, writable bool) (*File, error) {
 		return nil, errors.New("it is a folder; name a file")
 	case !info.Mode().IsRegular():
 		return nil, errors.New("it is not a regular file")
-	case info.Size() < 2*pagecheck.PageSize:
+	}
+	return info, nil
+}
+
+func open(path string, writable bool) (*File, error) {
+	info, err := statFile(path)
+	if err != nil {
+		return nil, err
+	}
+	if info.Size() < 2*pagecheck.PageSize {
 		return nil, diagnose(path, pagecheck.Damage("the file is cut short"))
 	}
 	f := &File{path: path}

@@ -22,8 +22,8 @@ type Tx struct {
 	head    table
 	records table
 	nodes   table
-	path    [2*len(Key{}) + 1]visited // the node last read at each depth
-	key     [2*len(Key{}) + 1]byte    // room to spell a key without allocating
+	path    *[maxName]visited // the node last read at each depth
+	key     [maxName]byte     // room to spell a key without allocating
 }
 
 // A table is a bucket, read by us and written by bbolt.
@@ -80,12 +80,9 @@ func (f *File) snapshot(read func(*Tx, pagecheck.Meta) error) error {
 }
 
 func (f *File) transact(writable bool, begun func(), use func(*Tx) error) error {
-	// With no valid meta page, as when the file was emptied under us, bbolt
-	// panics while it holds its locks. A commit may be writing one of the two.
-	if _, err := pagecheck.ReadMeta(f.file, 0); err != nil {
-		if _, other := pagecheck.ReadMeta(f.file, 1); other != nil {
-			return err
-		}
+	// If the file was emptied under us, bbolt would panic while it holds its locks.
+	if err := pagecheck.AnyMeta(f.file); err != nil {
+		return err
 	}
 	return guard(func() error {
 		durable := f.durable.Load()

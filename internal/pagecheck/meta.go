@@ -1,6 +1,7 @@
 package pagecheck
 
 import (
+	"encoding/binary"
 	"errors"
 	"hash/fnv"
 	"io"
@@ -30,6 +31,11 @@ func ReadMeta(r io.ReaderAt, id uint64) (Meta, error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return Meta{}, err
 	}
+	return p.meta(id, n)
+}
+
+// meta decodes a meta page of which n bytes could be read.
+func (p page) meta(id uint64, n int) (Meta, error) {
 	b, sum := p[headerSize:], fnv.New64a()
 	sum.Write(b[:56])
 	m := Meta{Root: native.Uint64(b[16:]), Freelist: native.Uint64(b[32:]), Pages: native.Uint64(b[40:]), Tx: native.Uint64(b[48:])}
@@ -69,26 +75,41 @@ func Latest(r io.ReaderAt, size int64) (Meta, error) {
 	return m, nil
 }
 
-// Free returns the pages that m's freelist names, in order.
-func (m Meta) Free(file []byte) ([]uint64, error) {
-	p, err := pageAt(file, m.Freelist)
+// AnyMeta checks the least that bbolt needs to begin a transaction: both meta
+// pages are there, and one is whole. A commit may be writing the other.
+func AnyMeta(r io.ReaderAt) error {
+	_, err := ReadMeta(r, 1)
 	if err != nil {
-		return nil, err
+		if _, cut := r.ReadAt(make([]byte, metaSize), PageSize); cut == nil {
+			_, err = ReadMeta(r, 0)
+		}
 	}
-	ids, count := p[headerSize:], uint64(p.count())
+	return err
+}
+
+// Free returns the pages that m's freelist names, in order.
+func (m Meta) Free(file io.ReaderAt) ([]uint64, error) {
+	malformed := Damagef("the freelist at page %d is malformed", m.Freelist)
+	p, at := make(page, headerSize+8), int64(m.Freelist*PageSize)
+	if _, err := file.ReadAt(p, at); err != nil {
+		return nil, malformed
+	}
+	start, count := uint64(headerSize), uint64(p.count())
 	if count == math.MaxUint16 {
-		ids, count = ids[8:], native.Uint64(ids)
+		start, count = start+8, native.Uint64(p[start:])
 	}
-	if p.kind() != freelistPage || count > uint64(len(ids)/8) {
-		return nil, Damagef("the freelist at page %d is malformed", m.Freelist)
+	if p.id() != m.Freelist || p.kind() != freelistPage || count > m.Pages || start+8*count > p.spans()*PageSize {
+		return nil, malformed
 	}
 	free, last := make([]uint64, count), uint64(1)
-	for i := range free {
-		free[i] = native.Uint64(ids[i*8:])
-		if free[i] <= last || free[i] >= m.Pages {
-			return nil, Damagef("the freelist at page %d is out of order or range", m.Freelist)
+	if binary.Read(io.NewSectionReader(file, at+int64(start), int64(8*count)), native, free) != nil {
+		return nil, malformed
+	}
+	for _, id := range free {
+		if id <= last || id >= m.Pages {
+			return nil, malformed
 		}
-		last = free[i]
+		last = id
 	}
 	return free, nil
 }

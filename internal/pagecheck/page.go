@@ -10,8 +10,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
-	"iter"
-	"sort"
 )
 
 // Damage says how a file differs from what was written.
@@ -96,14 +94,37 @@ func (p page) entry(i int) (key, value []byte) {
 	return p[k:v:v], p[v:end:end]
 }
 
-func (p page) key(i int) []byte {
-	key, _ := p.entry(i)
-	return key
+func (p page) key(i int) []byte { return p.keyFrom(headerSize+i*elementSize, p.keyField()) }
+
+// keyField is where in an element the key's offset and size are.
+func (p page) keyField() int {
+	if p.kind() == leafPage {
+		return 4
+	}
+	return 0
+}
+
+// keyFrom is the inner loop of every search, and small enough to be inlined.
+func (p page) keyFrom(element, field int) []byte {
+	e := p[element+field:][:8]
+	start := uint64(element) + uint64(native.Uint32(e))
+	if end := start + uint64(native.Uint32(e[4:])); end <= uint64(len(p)) {
+		return p[start:end]
+	}
+	return nil
 }
 
 // find returns the last element whose key is at most key, or else the first.
 func (p page) find(key []byte) int {
-	return max(0, sort.Search(p.count(), func(i int) bool { return bytes.Compare(p.key(i), key) > 0 })-1)
+	low, high, field := 0, p.count(), p.keyField()
+	for high-low > 1 {
+		if mid := (low + high) / 2; bytes.Compare(p.keyFrom(headerSize+mid*elementSize, field), key) > 0 {
+			high = mid
+		} else {
+			low = mid
+		}
+	}
+	return low
 }
 
 // A span is the keys that a parent allows a page: it starts with first and stays
@@ -125,7 +146,7 @@ func (p page) check(s span, flags uint32) error {
 	for i := range p.count() {
 		start, _, end := p.extent(i)
 		key := p.key(i)
-		if start != next || len(key) == 0 || bytes.Compare(last, key) >= 0 || p.kind() == leafPage && p.flags(i) != flags {
+		if start != next || end > uint64(len(p)) || len(key) == 0 || bytes.Compare(last, key) >= 0 || p.kind() == leafPage && p.flags(i) != flags {
 			return Damagef("element %d of page %d is malformed", i, p.id())
 		}
 		next, last = end, key
@@ -137,23 +158,4 @@ func (p page) check(s span, flags uint32) error {
 		return Damagef("page %d is not the size of its contents", p.id())
 	}
 	return nil
-}
-
-// An Entry is a key and its value.
-type Entry struct{ Key, Value []byte }
-
-// Loose yields whatever looks like an entry if b, which may run on to the end
-// of a file, is taken for a leaf. It believes no header, so most of what it
-// yields from other pages is noise: the values must prove themselves.
-func Loose(b []byte) iter.Seq[Entry] {
-	return func(yield func(Entry) bool) {
-		for at := headerSize; at+elementSize <= min(len(b), PageSize); at += elementSize {
-			key := uint64(at) + uint64(native.Uint32(b[at+4:]))
-			value := key + uint64(native.Uint32(b[at+8:]))
-			end := value + uint64(native.Uint32(b[at+12:]))
-			if key < value && end <= uint64(len(b)) && !yield(Entry{b[key:value], b[value:end]}) {
-				return
-			}
-		}
-	}
 }

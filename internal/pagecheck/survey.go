@@ -1,6 +1,9 @@
 package pagecheck
 
-import "slices"
+import (
+	"bytes"
+	"slices"
+)
 
 // Survey checks that bbolt can write to the file without losing a page in use:
 // the branches are sound, and no page is reached twice or is also free. It reads
@@ -58,7 +61,7 @@ type survey struct {
 }
 
 func (s *survey) run(m Meta) error {
-	free, err := m.Free(s.file)
+	free, err := m.Free(bytes.NewReader(s.file))
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ type Tree struct {
 	inline  page   // the only leaf, if root is zero
 	flags   uint32 // what every element of a leaf must carry
 	recent  page   // the leaf last reached, since reads come in runs
+	at      int    // the element of it last found
 	checked map[uint64]bool
 }
 
@@ -43,8 +44,12 @@ func bucket(file, name, value []byte) (Tree, error) {
 // Get returns the value of key, or nil if it finds none. Damage can hide a key
 // or change a value, so the caller must know what to expect.
 func (t *Tree) Get(key []byte) ([]byte, error) {
-	if value := t.recent.get(key); value != nil {
-		return value, nil
+	if t.recent != nil {
+		for _, i := range [...]int{t.at + 1, t.at - 1} {
+			if value := t.try(i, key); value != nil {
+				return value, nil
+			}
+		}
 	}
 	p, err := t.top()
 	for depth := 0; err == nil && p.kind() == branchPage; depth++ {
@@ -54,17 +59,20 @@ func (t *Tree) Get(key []byte) ([]byte, error) {
 		return nil, err
 	}
 	t.recent = p
-	return p.get(key), nil
+	return t.try(p.find(key), key), nil
 }
 
-func (p page) get(key []byte) []byte {
-	if p == nil || p.count() == 0 {
+// try returns the value of element i of the recent leaf, if it has that key.
+func (t *Tree) try(i int, key []byte) []byte {
+	if i < 0 || i >= t.recent.count() {
 		return nil
 	}
-	if found, value := p.entry(p.find(key)); bytes.Equal(found, key) {
-		return value
+	found, value := t.recent.entry(i)
+	if !bytes.Equal(found, key) {
+		return nil
 	}
-	return nil
+	t.at = i
+	return value
 }
 
 // CheckPath checks every page that bbolt will read, rewrite and free when it
