@@ -5,4 +5,13 @@ import "time"
 const (
 	// trialTimeout ends a trial that hangs; a sound one takes milliseconds.
 	trialTimeout = 30 * time.Second
+	// defaultTimeout fits a build, yet frees the turn from a command that hangs.
+	defaultTimeout = 2 * time.Minute
+	// maxTimeout keeps a model from parking a turn on a command for good.
+	maxTimeout = time.Hour
+	// maxCommand is the longest single argument that Linux passes to a program.
+	maxCommand = 128<<10 - 1
+	// keptOutput is kept of the start of the output, and again of its end. Both
+	// fit in a result shown to the model, with room for JSON's escapes.
+	keptOutput = 64 << 10
 )
