@@ -1,16 +1,16 @@
 package engine
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"sync"
 	"time"
 
 	"github.com/google/uuid"
 
+	"github.com/turnstate/turnstate/internal/keyfile"
+	"github.com/turnstate/turnstate/internal/remote"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"
 )
@@ -49,6 +49,7 @@ type Engine struct {
 
 	mu       sync.Mutex
 	sessions map[requestlog.SessionID]*session // only those in use
+	server   *remote.Server
 }
 
 // Open is [New] on the bbolt log at path, which it creates if need be.
@@ -99,11 +100,10 @@ func configure(store requestlog.Store, config Config) (*Engine, error) {
 		if config.Key != nil {
 			return nil, errors.New("give a key or a key file, not both")
 		}
-		key, err := os.ReadFile(config.KeyFile)
-		if err != nil {
-			return nil, fmt.Errorf("reading the key: %w", err)
+		var err error
+		if config.Key, err = keyfile.Read(config.KeyFile); err != nil {
+			return nil, err
 		}
-		config.Key = append([]byte{}, bytes.TrimSpace(bytes.TrimPrefix(key, []byte("\ufeff")))...)
 		private = append(private, config.KeyFile)
 	}
 	codec, err := requestlog.NewCodec(config.Key)
@@ -119,8 +119,12 @@ func configure(store requestlog.Store, config Config) (*Engine, error) {
 // checkKey tries the key on one record, so that a log never mixes keys.
 func (e *Engine) checkKey(ctx context.Context) error {
 	for head, err := range e.store.Sessions(ctx, requestlog.Idle) {
+		var f requestlog.Frame
 		if err == nil {
-			_, err = e.record(ctx, head.Checkpoint)
+			f, err = requestlog.At(ctx, e.store, head.Checkpoint.Session, head.Checkpoint.Seq)
+		}
+		if err == nil {
+			_, err = e.codec.Open(f)
 		}
 		if err == nil || !ofOneSession(err) {
 			return err
@@ -134,19 +138,31 @@ func ofOneSession(err error) bool {
 	return errors.Is(err, requestlog.ErrDamaged) || errors.Is(err, requestlog.ErrNewer)
 }
 
-func (e *Engine) record(ctx context.Context, at requestlog.Checkpoint) (requestlog.Record, error) {
-	for f, err := range e.store.Newest(ctx, at.Session, at.Seq) {
-		if err != nil {
-			return requestlog.Record{}, err
-		}
-		return e.codec.Open(f)
-	}
-	return requestlog.Record{}, fmt.Errorf("%w: session %q lacks its head", requestlog.ErrDamaged, at.Session)
-}
-
 // Close closes the store. A segment that is still running is left as a crash
 // would leave it.
-func (e *Engine) Close() error { return e.store.Close() }
+func (e *Engine) Close() error {
+	e.mu.Lock()
+	server := e.server
+	e.server = nil
+	e.mu.Unlock()
+	if server != nil {
+		server.Close()
+	}
+	return e.store.Close()
+}
+
+// Serve lets the turnstate command inspect the log and answer requests while
+// this engine holds it, through a private socket beside the log, until Close.
+// A store that many processes can open needs no socket, and gets none.
+func (e *Engine) Serve() (err error) {
+	log, exclusive := e.store.(remote.Log)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if exclusive && e.server == nil && !e.config.ReadOnly {
+		e.server, err = remote.Serve(log, e.codec, e.config.Policy)
+	}
+	return err
+}
 
 // newID returns a time-ordered UUID. It cannot fail, as crypto/rand cannot.
 func newID[T ~string]() T { return T(uuid.Must(uuid.NewV7()).String()) }

@@ -95,7 +95,7 @@ func (c Codec) Open(f Frame) (Record, error) {
 		return Record{}, damaged("a record is empty")
 	}
 	r := Record{
-		Session: f.session, Seq: f.seq, Time: f.time(), Prev: f.Prev(), Digest: f.Checkpoint().Digest,
+		Session: f.session, Seq: f.seq, Time: f.Time(), Prev: f.Prev(), Digest: f.Checkpoint().Digest,
 		Activity: f.activity, Key: f.key,
 	}
 	if sum := c.sum(recordTag, f.hashed()); !hmac.Equal(sum[:], r.Digest[:]) {

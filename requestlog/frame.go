@@ -47,6 +47,11 @@ func (f Frame) Key() Key { return f.key }
 // Activity returns what the session is doing as of f.
 func (f Frame) Activity() Activity { return f.activity }
 
+// Time returns when f was written.
+func (f Frame) Time() time.Time {
+	return time.Unix(0, int64(binary.BigEndian.Uint64(f.bytes[timeAt:]))).UTC()
+}
+
 // Prev returns the digest of the frame before f.
 func (f Frame) Prev() Digest { return Digest(f.bytes[f.bodyAt-bin32Header-len(Digest{}):]) }
 
@@ -58,9 +63,6 @@ func (f Frame) Checkpoint() Checkpoint {
 func (f Frame) reader() uint8  { return f.bytes[readerAt] }
 func (f Frame) hashed() []byte { return f.bytes[:len(f.bytes)-len(Digest{})] }
 func (f Frame) body() []byte   { return f.bytes[f.bodyAt : len(f.bytes)-trailer] }
-func (f Frame) time() time.Time {
-	return time.Unix(0, int64(binary.BigEndian.Uint64(f.bytes[timeAt:]))).UTC()
-}
 
 // The msgpack markers of the envelope, and the offsets of its fixed part.
 const (

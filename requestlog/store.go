@@ -70,6 +70,14 @@ type Head struct {
 	Holder     Holder
 }
 
+// At returns one of the session's frames.
+func At(ctx context.Context, s Store, session SessionID, seq Seq) (Frame, error) {
+	for f, err := range s.Newest(ctx, session, seq) {
+		return f, err
+	}
+	return Frame{}, damaged("session %q lacks record %d", session, seq)
+}
+
 // Oldest yields the session's frames numbered above after and up to through,
 // oldest first, holding few at a time. An error ends it.
 func Oldest(ctx context.Context, s Store, session SessionID, after, through Seq) iter.Seq2[Frame, error] {

@@ -53,6 +53,9 @@ func (c *Call) Invoke(ctx context.Context, tool string, args []byte) (ToolResult
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(c.ctx, func() { cancel(context.Cause(c.ctx)) })()
+	if c.ctx.Err() != nil { // AfterFunc would come too late to keep the call from starting
+		cancel(context.Cause(c.ctx))
+	}
 
 	var r ToolResult
 	call, err := c.call.Nested(tool)

@@ -1,0 +1,181 @@
+package remote
+
+import (
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/turnstate/turnstate/negotiation"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+// farewell is how long a reply may take to leave once the server is closing.
+// An answer often ends the turn, and with it the host.
+const farewell = time.Second
+
+// A Server serves a log on its socket.
+type Server struct {
+	log      Log
+	codec    requestlog.Codec
+	policy   negotiation.Policy
+	listener *net.UnixListener
+	stop     context.CancelFunc
+	work     sync.WaitGroup
+}
+
+// Serve starts serving a log that the caller holds for writing, which is why a
+// socket that is already there can only be a dead host's.
+func Serve(log Log, codec requestlog.Codec, policy negotiation.Policy) (*Server, error) {
+	s := &Server{log: log, codec: codec, policy: policy}
+	err := withAddress(log.Path(), func(address string) (err error) {
+		if err := os.Remove(address); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if s.listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: address}); err != nil {
+			return err
+		}
+		s.listener.SetUnlinkOnClose(false)
+		if err := os.Chmod(address, 0o600); err != nil {
+			return errors.Join(err, s.listener.Close())
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("serving the log's socket: %w", err)
+	}
+	var ctx context.Context
+	ctx, s.stop = context.WithCancel(context.Background())
+	s.work.Go(func() { s.accept(ctx) })
+	return s, nil
+}
+
+// Close removes the socket and ends every connection.
+func (s *Server) Close() {
+	s.stop()
+	_ = os.Remove(socketPath(s.log.Path())) // one that stays behind does no harm
+	_ = s.listener.Close()
+	s.work.Wait()
+}
+
+func (s *Server) accept(ctx context.Context) {
+	for ctx.Err() == nil {
+		conn, err := s.listener.Accept()
+		if err == nil {
+			s.work.Go(func() { s.converse(ctx, conn) })
+		} else if ctx.Err() == nil {
+			time.Sleep(50 * time.Millisecond) // out of descriptors, for now
+		}
+	}
+}
+
+func (s *Server) converse(ctx context.Context, conn net.Conn) {
+	defer conn.Close()
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now().Add(farewell)) })
+	requests := make(chan request)
+	s.work.Go(func() { // reads on while a request is served, to see the client leave
+		defer hangUp()
+		for dec := gob.NewDecoder(conn); ; {
+			var q request
+			if dec.Decode(&q) != nil {
+				return
+			}
+			select {
+			case requests <- q:
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+	for out := (replies{gob.NewEncoder(conn)}); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case q := <-requests:
+			last, err := s.handle(ctx, q, out)
+			if err != nil && ctx.Err() != nil {
+				return // the client takes a hang-up for the host's leaving
+			}
+			if last.Last, last.Err = true, errorToWire(err); out.Encode(last) != nil {
+				return
+			}
+		}
+	}
+}
+
+type replies struct{ *gob.Encoder }
+
+func (r replies) Write(p []byte) (int, error) { return len(p), r.Encode(reply{Data: p}) }
+
+func (s *Server) handle(ctx context.Context, q request, out replies) (last reply, err error) {
+	switch q.Op {
+	case opPolicy:
+		return reply{Policy: s.policy}, nil
+	case opAppend:
+		return last, s.append(ctx, q.Frames)
+	case opHead:
+		head, err := s.log.Head(ctx, q.Session)
+		return reply{Head: toWire(head)}, err
+	case opNewest:
+		return s.newest(ctx, q)
+	case opLookup:
+		f, err := s.log.Lookup(ctx, q.Key)
+		return reply{Frames: [][]byte{f.Bytes()}}, err
+	case opSessions:
+		for head, err := range s.log.Sessions(ctx, q.Activity) {
+			if err := out.Encode(reply{Head: toWire(head), Err: errorToWire(err)}); err != nil {
+				return last, err
+			}
+		}
+		return last, nil
+	case opWait:
+		return last, s.log.Wait(ctx, q.Session, q.Seq)
+	case opCheck:
+		return last, s.log.Check(ctx)
+	case opBackup:
+		return last, s.log.Backup(ctx, out)
+	}
+	return last, fmt.Errorf("the host does not serve %q; it may be an older release", q.Op)
+}
+
+// append takes only what this host can read, and lets nobody claim a segment
+// in its name.
+func (s *Server) append(ctx context.Context, stored [][]byte) error {
+	frames := make([]requestlog.Frame, len(stored))
+	for i, b := range stored {
+		var err error
+		if frames[i], err = requestlog.ParseFrame(b); err != nil {
+			return err
+		}
+		r, err := s.codec.Open(frames[i])
+		if err != nil {
+			return err
+		}
+		switch r.Body.(type) {
+		case *requestlog.Began, *requestlog.Continued:
+			return fmt.Errorf("%w, so only it can run a turn", requestlog.ErrLocked)
+		}
+	}
+	return s.log.Append(ctx, frames...)
+}
+
+func (s *Server) newest(ctx context.Context, q request) (page reply, _ error) {
+	size := 0
+	for f, err := range s.log.Newest(ctx, q.Session, q.Seq) {
+		if err != nil {
+			return page, err
+		}
+		page.Frames = append(page.Frames, f.Bytes())
+		if size += len(f.Bytes()); size >= pageBytes || len(page.Frames) == pageFrames {
+			break
+		}
+	}
+	return page, nil
+}
