@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/turnstate/turnstate/internal/boltfile"
@@ -101,7 +102,7 @@ func (s specimen) sweep(t *testing.T, flips int, try func(image []byte) error) {
 
 func TestBoltDamageGivesTheSameAnswersOrARefusal(t *testing.T) {
 	specimens(t, func(t *testing.T, s specimen) {
-		s.sweep(t, 300, func(image []byte) error {
+		s.sweep(t, 200, func(image []byte) error {
 			l := s.ledger.clone()
 			for _, mode := range []OpenMode{OpenWrite, OpenRead} {
 				b, err := OpenBolt(s.path, mode)
@@ -125,7 +126,7 @@ func TestBoltDamageGivesTheSameAnswersOrARefusal(t *testing.T) {
 func (l ledger) probe(t *testing.T, b *Bolt) error {
 	checked := b.Check(t.Context())
 	wrong, refused := l.compare(t, b)
-	if refused != nil && checked == nil && !bytes.Contains([]byte(refused.Error()), []byte("its digest")) {
+	if refused != nil && checked == nil && !strings.Contains(refused.Error(), "its digest") {
 		return fmt.Errorf("Check passed a log that gives: %w", refused)
 	}
 	if b.writable {

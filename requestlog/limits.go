@@ -7,8 +7,6 @@ const (
 	maxFrame = 16 << 20
 	// maxDepth bounds the nesting of a field that we skip, and so our stack.
 	maxDepth = 64
-	// minSecret refuses an HMAC key short enough to guess.
-	minSecret = 16
 	// stride is how many frames [Oldest] holds at once. It asks for frames at
 	// multiples of it, which a store can make cheap to find.
 	stride = 128

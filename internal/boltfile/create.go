@@ -52,6 +52,11 @@ func format(path string) error {
 				return err
 			}
 		}
+		for _, key := range spacers {
+			if err := tx.Bucket(recordBucket).Put(key, []byte{}); err != nil {
+				return err
+			}
+		}
 		return tx.Bucket(stateBucket).Put(stateKey, state{tx: uint64(tx.ID())}.encode())
 	})
 	return errors.Join(err, db.Close())

@@ -19,6 +19,11 @@ func (p Position) append(b []byte) []byte {
 
 func positionOf(b []byte) Position { return Position(be.Uint16(b))<<32 | Position(be.Uint32(b[2:])) }
 
+// spacers are empty entries that sort after every record. When bbolt splits a
+// page it moves at least three entries to the new one. With two of them these,
+// the old page stays full, and a large record is rewritten half as often.
+var spacers = [...][]byte{{0xfe}, {0xff}}
+
 // A Record is a frame and its place.
 type Record struct {
 	At    Position

@@ -19,7 +19,7 @@ func (f *File) Audit(stop func() error, check func(*Tx) error) error {
 		if err != nil {
 			return err
 		}
-		if n := keys[string(recordBucket)]; n != uint64(tx.Count()) {
+		if n := int64(keys[string(recordBucket)]) - int64(len(spacers)); n != int64(tx.Count()) {
 			return pagecheck.Damagef("it holds %d records, and its state says %d", n, tx.Count())
 		}
 		return check(tx)
