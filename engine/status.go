@@ -22,7 +22,8 @@ type Summary struct {
 	Time    time.Time    // of its last record
 	Turn    lineage.Turn // its latest; zero if it has had none, or cannot be read
 	Denial  *lineage.Denial
-	Pending *lineage.Request
+	Request *lineage.Request // the turn's last
+	Pending *lineage.Request // the same, if it awaits an answer
 	InDoubt []lineage.Call
 	Parked  *lineage.Parked
 	// Unrecovered means that the log does not yet say that the host died.
@@ -48,7 +49,8 @@ func (e *Engine) Summary(ctx context.Context, id requestlog.SessionID) (Summary,
 		sum.Head, sum.Time = s.state.Head(), s.state.Time()
 		c := commit{State: s.state, session: s} // never stored
 		sum.Unrecovered = c.takeOver() == nil && len(c.frames) > 0
-		sum.Turn, sum.Denial, sum.Pending, sum.InDoubt = c.Turn(), c.Denial(), c.Pending(), c.InDoubt()
+		sum.Turn, sum.Denial, sum.InDoubt = c.Turn(), c.Denial(), c.InDoubt()
+		sum.Request, sum.Pending = c.LastRequest(), c.Pending()
 		if c.err != nil || c.Activity() != requestlog.Unfinished {
 			return cmp.Or(c.err, s.retired())
 		}

@@ -118,6 +118,9 @@ func open(path string, writable bool) (*File, error) {
 	} else if err != nil {
 		return nil, diagnose(path, err)
 	}
+	if f.replaced() { // by whoever held the lock; what we wrote would go to no name
+		return nil, errors.Join(ErrLocked, f.Close())
+	}
 	if err := f.snapshot(func(tx *Tx, m pagecheck.Meta) error {
 		f.durable.Store(m.Tx)
 		return pagecheck.Survey(tx.data, m)
@@ -125,6 +128,12 @@ func open(path string, writable bool) (*File, error) {
 		return nil, errors.Join(err, f.Close())
 	}
 	return f, nil
+}
+
+func (f *File) replaced() bool {
+	held, heldErr := f.file.Stat()
+	named, namedErr := os.Stat(f.path)
+	return heldErr != nil || namedErr != nil || !os.SameFile(held, named)
 }
 
 // diagnose returns what is wrong with the file's meta pages, or else fallback.
@@ -170,7 +179,7 @@ func (f *File) tidy() error {
 	entries, err := os.ReadDir(Folder(f.path))
 	for _, e := range entries {
 		if strings.HasPrefix(e.Name(), scratchPrefix) {
-			_ = os.Remove(filepath.Join(Folder(f.path), e.Name())) // it only takes up space
+			_ = os.RemoveAll(filepath.Join(Folder(f.path), e.Name())) // it only takes up space
 		}
 	}
 	return err

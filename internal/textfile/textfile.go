@@ -54,8 +54,11 @@ func readLine(r *bufio.Reader, line []byte, limit int) (_ []byte, more bool, err
 	case err != nil && !errors.Is(err, io.EOF):
 		return nil, false, err
 	}
-	return line, err == nil, check(line)
+	return line, err == nil, Check(line)
 }
+
+// NewReader returns r's text as UTF-8, for a caller that checks it with [Check].
+func NewReader(r io.Reader) *bufio.Reader { return decode(r) }
 
 // Read returns a whole file as UTF-8 whose lines end in "\n". Text over limit
 // bytes is an error. An error names the file.
@@ -71,7 +74,7 @@ func Read(path string, limit int) ([]byte, error) {
 	case len(text) > limit:
 		err = fmt.Errorf("it is over the limit of %d bytes", limit)
 	default:
-		err = check(text)
+		err = Check(text)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
@@ -79,8 +82,9 @@ func Read(path string, limit int) ([]byte, error) {
 	return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), nil
 }
 
-// check takes a NUL for the sign of UTF-16 that has no mark.
-func check(text []byte) error {
+// Check fails with [ErrEncoding] unless text is UTF-8. It takes a NUL for the
+// sign of UTF-16 that has no mark.
+func Check(text []byte) error {
 	if !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
 		return ErrEncoding
 	}
