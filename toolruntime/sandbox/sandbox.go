@@ -40,13 +40,14 @@ var ErrUnavailable = errors.New("the sandbox is not available")
 
 // A Sandbox starts commands. It is safe for concurrent use, and needs no closing.
 type Sandbox struct {
+	kind  Kind
 	level confine.Level
 	abi   int
 }
 
 // New returns a sandbox of this kind, once a trial has shown that it works.
 func New(kind Kind) (*Sandbox, error) {
-	s := &Sandbox{level: kind.level(), abi: confine.LandlockABI()}
+	s := &Sandbox{kind: kind, level: kind.level(), abi: confine.LandlockABI()}
 	switch s.level {
 	case "":
 		return nil, fmt.Errorf("the sandbox %q is not auto, landlock, external or off", kind)
@@ -57,4 +58,12 @@ func New(kind Kind) (*Sandbox, error) {
 		return nil, fmt.Errorf("%w: %s; %s", ErrUnavailable, r.Problem, r.Remedy)
 	}
 	return s, nil
+}
+
+// Kind returns the kind that s was made with, or "" if [New] did not make it.
+func (s *Sandbox) Kind() Kind {
+	if s == nil {
+		return ""
+	}
+	return s.kind
 }
