@@ -20,6 +20,7 @@ func (rt *Runtime) dispatch(ctx context.Context, call *engine.Call, args []byte,
 	if err != nil {
 		return ToolResult{}, err
 	}
+	e = rt.mask().envelope(e)
 	if depth > 0 {
 		r := e.result("")
 		return r, call.Finish(ctx, r.Code, nil)
@@ -31,7 +32,7 @@ func (rt *Runtime) dispatch(ctx context.Context, call *engine.Call, args []byte,
 func (rt *Runtime) execute(ctx context.Context, call *engine.Call, args []byte, depth int) (envelope, error) {
 	t := rt.find(call.Tool)
 	switch {
-	case call.Tool == requestTool:
+	case call.Tool == requestTool && !rt.config.NoRequests:
 		return rt.request(ctx, call, args)
 	case t == nil:
 		return failed(negotiation.CodeUnknownTool, "There is no such tool. Use one of those offered."), nil

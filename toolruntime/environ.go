@@ -1,22 +1,92 @@
 package toolruntime
 
 import (
+	"errors"
+	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/turnstate/turnstate/internal/envname"
 )
+
+// Variables are layers of values for the processes that a segment starts. They
+// never change once made, and no way of printing them shows a value. The zero
+// Variables are none.
+type Variables struct {
+	// A function, since fmt prints whatever a field or a pointer holds.
+	layers func() []layer
+}
+
+type layer struct {
+	name          string
+	plain, secret map[string]string
+}
+
+// With returns v under a copy of one more layer, whose name is for warnings.
+// Secret values beat plain ones of that layer, and are masked in tool results.
+func (v Variables) With(name string, plain, secret map[string]string) Variables {
+	layers := append(slices.Clip(v.list()), layer{name, maps.Clone(plain), maps.Clone(secret)})
+	return Variables{func() []layer { return layers }}
+}
+
+func (v Variables) list() []layer {
+	if v.layers == nil {
+		return nil
+	}
+	return v.layers()
+}
+
+func (v Variables) secrets() (values []string) {
+	for _, l := range v.list() {
+		values = slices.AppendSeq(values, maps.Values(l.secret))
+	}
+	return values
+}
 
 // inherited names the host's variables that a process may see, besides LC_*.
 var inherited = []string{"PATH", "HOME", "LANG", "TERM", "TZ"}
 
-// Environ returns the complete environment for a process that the call starts.
-// No other variable of the host's may reach one.
-func (c *Call) Environ() []string {
-	var env []string
+// environ is the one builder of a process's environment.
+func (v Variables) environ(tempDir string, warn func(string)) []string {
+	env := map[string]string{"TMPDIR": tempDir}
 	for _, pair := range os.Environ() {
-		if name, _, _ := strings.Cut(pair, "="); slices.Contains(inherited, name) || strings.HasPrefix(name, "LC_") {
-			env = append(env, pair)
+		if name, value, _ := strings.Cut(pair, "="); slices.Contains(inherited, name) || strings.HasPrefix(name, "LC_") {
+			env[name] = value
 		}
 	}
-	return append(env, "TMPDIR="+c.runtime.segment.TempDir())
+	for _, l := range v.list() {
+		values := map[string]string{}
+		maps.Copy(values, l.plain)
+		maps.Copy(values, l.secret)
+		for _, name := range slices.Sorted(maps.Keys(values)) {
+			if err := passable(name, values[name]); err != nil {
+				shown, _, _ := strings.Cut(name, "=")
+				warn(fmt.Sprintf("the %s variable %.64q is left out: %v", l.name, shown, err))
+			} else {
+				env[name] = values[name]
+			}
+		}
+	}
+	pairs := make([]string, 0, len(env))
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		pairs = append(pairs, name+"="+env[name])
+	}
+	return pairs
 }
+
+func passable(name, value string) error {
+	switch {
+	case strings.ContainsAny(value, "\x00\r"):
+		return errors.New("its value holds a NUL or a carriage return")
+	case len(name)+len("=")+len(value) > maxVariable:
+		return fmt.Errorf("it is over the limit of %d bytes that a process can be given; put it in a file", maxVariable)
+	}
+	return envname.Check(name)
+}
+
+// Environ returns the complete environment, sorted by name, for a process that
+// the call starts. No other variable of the host's may reach one. It is the same
+// for every call of a segment.
+func (c *Call) Environ() []string { return slices.Clone(c.runtime.environ()) }

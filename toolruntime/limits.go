@@ -11,6 +11,15 @@ const (
 	maxName = 256
 	// maxResult bounds a result shown to the model, whose context is small.
 	maxResult = 256 << 10
+	// maxVariable is the longest NAME=value that Linux passes to a program. A
+	// longer one would keep every process from starting.
+	maxVariable = 128<<10 - 1
+	// minSecretLine is the shortest line of a secret that is masked by itself, so
+	// that a lone brace is not.
+	minSecretLine = 8
+	// minSecretShape is the shortest secret that is masked in a number or a
+	// field's name, so that the secret "1" leaves exit codes alone.
+	minSecretShape = 4
 	// maxCallDepth stops tools that call each other without end.
 	maxCallDepth = 8
 	// defaultSteps pauses a segment whose model does not stop.

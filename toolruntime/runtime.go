@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"os"
 	"slices"
 	"sync"
@@ -26,6 +27,13 @@ type Config struct {
 	Instructions string
 	// MaxSteps is after how many steps [Runtime.Run] pauses. Zero means 200.
 	MaxSteps int
+	// NoRequests withholds request_boundary, for tools that never need more.
+	NoRequests bool
+	// Variables reach every process that a tool starts.
+	Variables Variables
+	// Warn is told, once, of each variable that is left out. The default is
+	// package log.
+	Warn func(message string)
 }
 
 // A Runtime runs the tools of one segment.
@@ -35,6 +43,9 @@ type Runtime struct {
 	tools         []*tool
 	requestSchema *schema
 	prepare       func() error // before the first tool runs
+	// Functions, so that printing a Runtime or a Call shows no value.
+	environ func() []string
+	mask    func() mask
 
 	pausing context.Context
 	pause   context.CancelFunc
@@ -50,6 +61,12 @@ func New(segment *engine.Segment, config Config) (*Runtime, error) {
 	rt := &Runtime{segment: segment, config: config}
 	rt.pausing, rt.pause = context.WithCancel(context.Background())
 	rt.prepare = sync.OnceValue(func() error { return paths.MakePrivate(segment.TempDir()) })
+	if config.Warn == nil {
+		config.Warn = func(message string) { log.Print("turnstate: ", message) }
+	}
+	environ := config.Variables.environ(segment.TempDir(), config.Warn)
+	rt.environ = func() []string { return environ }
+	rt.mask = sync.OnceValue(func() mask { return newMask(config.Variables.secrets()) })
 	if err := rt.register(); err != nil {
 		_, err = rt.End(context.Background(), err)
 		return nil, err
@@ -86,7 +103,7 @@ func (rt *Runtime) specs(mayAsk bool) []Spec {
 	for _, t := range rt.tools {
 		specs = append(specs, t.Spec)
 	}
-	if mayAsk {
+	if mayAsk && !rt.config.NoRequests {
 		specs = append(specs, Spec{Name: requestTool, Description: requestDescription, Schema: rt.requestSchema.text})
 	}
 	return specs

@@ -31,7 +31,7 @@ func (rt *Runtime) system(v engine.View) string {
 		line("The user denied the request for: %s. Negotiation is closed for this turn. "+
 			"Do not ask again, and do not try another way round it. What the boundary allows still works.", v.Denial.About)
 	}
-	if v.MayAsk() {
+	if v.MayAsk() && !rt.config.NoRequests {
 		line("If the task needs more, ask for it with %s.", requestTool)
 	}
 	if v.Final {

@@ -21,6 +21,17 @@ func (o *output) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// widenGap drops from both sides of the cut, if there is one, what safeCut finds
+// to be part of a secret.
+func (o *output) widenGap(safeCut func(piece string) (start, end int)) {
+	if o.size > 2*keptOutput {
+		o.tail = o.tail[len(o.tail)-keptOutput:]
+		_, end := safeCut(string(o.head))
+		start, _ := safeCut(string(o.tail))
+		o.head, o.tail = o.head[:end], o.tail[start:]
+	}
+}
+
 func (o *output) String() string {
 	tail, gap := o.tail[max(0, len(o.tail)-keptOutput):], ""
 	if cut := o.size - int64(len(o.head)+len(tail)); cut > 0 {

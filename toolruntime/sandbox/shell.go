@@ -73,6 +73,7 @@ func (s *Sandbox) shell(ctx context.Context, call *toolruntime.Call, args shellA
 	case code == killed && ctx.Err() != nil:
 		return shellResult{}, context.Cause(ctx)
 	}
+	out.widenGap(call.SafeCut)
 	r := shellResult{ExitCode: code, Output: out.String(), TimedOut: expired && code == killed}
 	if r.TimedOut {
 		r.Hint = fmt.Sprintf("The command was killed after %v. If it needs longer, raise timeout_seconds.", timeout)

@@ -34,13 +34,14 @@ func readFile() toolruntime.Tool {
 			return need(workspace, a.Path, negotiation.Read)
 		},
 		Run: func(_ context.Context, call *toolruntime.Call, a readArgs) (readResult, error) {
-			r, err := read(call.Boundary, target(call), a.Offset)
+			r, err := read(call, a.Offset)
 			return r, advise(err)
 		},
 	}
 }
 
-func read(b negotiation.Boundary, path string, offset uint64) (r readResult, err error) {
+func read(call *toolruntime.Call, offset uint64) (r readResult, err error) {
+	b, path := call.Boundary, target(call)
 	folder, name := safeopen.Split(path)
 	dir, err := safeopen.OpenDir(folder, nil)
 	if err != nil {
@@ -60,6 +61,11 @@ func read(b negotiation.Boundary, path string, offset uint64) (r readResult, err
 		return r, err
 	}
 	page := data[:fit(data)]
+	if len(page) < len(data) {
+		if _, end := call.SafeCut(string(page)); end > 0 {
+			page = page[:end] // the next page gets the whole secret
+		}
+	}
 	if !utf8.Valid(page) {
 		if bytes.IndexByte(page, 0) >= 0 {
 			return r, errors.New(path + " is not UTF-8 text: it is binary, or UTF-16. Convert it first, or use a program that reads it")
