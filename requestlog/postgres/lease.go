@@ -1,0 +1,53 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// aliveSQL is whether the host of row o is alive. Nobody could renew while the
+// server was down, so its start counts as a renewal.
+const aliveSQL = `greatest(o.renewed, pg_postmaster_start_time()) + o.lease > statement_timestamp()`
+
+// forgetSQL clears away hosts that died long ago.
+const forgetSQL = `
+	delete from @hosts where id in (
+		select id from @hosts where renewed + lease < now() - interval '1 day' for update skip locked)`
+
+// renewal also revives a lease that has lapsed. That is safe: a session that was
+// taken over meanwhile has another head, and one that was not has lost nothing.
+func (s *Store) renewal() statement {
+	return statement{`
+		insert into @hosts (id, renewed, lease) values ($1, clock_timestamp(), $2 * interval '1 microsecond')
+		on conflict (id) do update set renewed = clock_timestamp()`,
+		[]param{bytea(s.host[:]), bigint(s.config.Lease.Microseconds())}}
+}
+
+func (s *Store) keepLease() {
+	for sleep(s.life, s.config.Lease/renewals) {
+		// A connection that hangs must not use up the whole lease.
+		ctx, cancel := context.WithTimeout(s.life, s.config.Lease/2)
+		_, _ = s.write(ctx, s.renewal()) // a failure can only let the lease lapse, which is what it is for
+		cancel()
+	}
+}
+
+// resign ends the lease, so that others need not wait for it.
+func (s *Store) resign() error {
+	_, err := s.write(context.Background(), statement{`delete from @hosts where id = $1`, []param{bytea(s.host[:])}})
+	if err != nil {
+		return fmt.Errorf("this host's lease could not be ended, and will run out instead: %w", certain(err))
+	}
+	return nil
+}
+
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return ctx.Err() == nil
+	case <-ctx.Done():
+		return false
+	}
+}

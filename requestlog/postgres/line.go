@@ -1,0 +1,107 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"time"
+)
+
+// A line lets concurrent calls share a round trip, with no timer: each batch is
+// those that came while the last was served. No call joins a batch that has
+// begun, so what it reads is never older than the call.
+type line[Q, A any] struct {
+	store *Store
+	calls chan *call[Q, A]
+}
+
+type call[Q, A any] struct {
+	question Q
+	answer   A
+	err      error
+	done     chan struct{}
+}
+
+// newLine serves batches until the store closes. An error from serve is every
+// call's. If size is not nil it bounds a batch in bytes.
+func newLine[Q, A any](s *Store, serve func([]*call[Q, A]) error, size func(Q) int) *line[Q, A] {
+	l := &line[Q, A]{s, make(chan *call[Q, A])}
+	s.workers.Go(func() {
+		for crowded := false; ; {
+			batch := l.gather(size, crowded)
+			if batch == nil {
+				return
+			}
+			err := serve(batch)
+			for _, c := range batch {
+				if err != nil {
+					c.err = err
+				}
+				close(c.done)
+			}
+			crowded = len(batch) > 1
+		}
+	})
+	return l
+}
+
+func (l *line[Q, A]) gather(size func(Q) int, crowded bool) (batch []*call[Q, A]) {
+	var c *call[Q, A]
+	select {
+	case c = <-l.calls:
+	case <-l.store.life.Done():
+		return nil
+	}
+	if crowded {
+		runtime.Gosched() // others are about to call
+	}
+	for bytes := 0; ; {
+		if batch = append(batch, c); size != nil {
+			bytes += size(c.question)
+		}
+		if len(batch) == maxBatch || bytes >= maxBatchBytes {
+			return batch
+		}
+		select {
+		case c = <-l.calls:
+		default:
+			return batch
+		}
+	}
+}
+
+var errQueued = errors.New("earlier calls are still waiting for it")
+
+// join returns a call that a batch has taken, or else an error and none has.
+func (l *line[Q, A]) join(ctx context.Context, question Q) (*call[Q, A], error) {
+	s := l.store
+	if err := s.usable(ctx); err != nil {
+		return nil, err
+	}
+	c := &call[Q, A]{question: question, done: make(chan struct{})}
+	timeout := time.NewTimer(s.config.Timeout)
+	defer timeout.Stop()
+	select {
+	case l.calls <- c:
+		return c, nil
+	case <-timeout.C:
+		return nil, s.away(errQueued)
+	case <-ctx.Done():
+	case <-s.life.Done():
+	}
+	return nil, s.usable(ctx)
+}
+
+// ask is for a read, which its caller may walk away from.
+func (l *line[Q, A]) ask(ctx context.Context, question Q) (none A, err error) {
+	c, err := l.join(ctx, question)
+	if err != nil {
+		return none, err
+	}
+	select {
+	case <-c.done:
+		return c.answer, c.err
+	case <-ctx.Done():
+		return none, ctx.Err()
+	}
+}

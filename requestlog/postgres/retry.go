@@ -1,0 +1,149 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+// read runs a query, again if its connection fails.
+func (s *Store) read(ctx context.Context, sql string, params ...param) ([]row, error) {
+	if err := s.usable(ctx); err != nil {
+		return nil, err
+	}
+	open, cancel := s.whileOpen(ctx)
+	defer cancel()
+	var results [][]row
+	err := s.persist(open, func(ctx context.Context) (err error) {
+		results, _, err = s.exchange(ctx, []statement{{sql, params}})
+		return err
+	})
+	if err != nil {
+		return nil, cmp.Or(s.usable(ctx), err)
+	}
+	return results[0], nil
+}
+
+// A transaction's first statements undo any default that would weaken it. Of the
+// levels of synchronous_commit, only remote_apply is stronger than on.
+var begin = []statement{
+	{sql: `begin isolation level read committed`},
+	{sql: `select set_config('synchronous_commit', 'on', true) where current_setting('synchronous_commit') <> 'remote_apply'`},
+}
+
+// A written is the result of a transaction that committed.
+type written struct {
+	rows []row // of its last statement
+	// resent means that an earlier attempt may have committed, so that this one
+	// found its work done.
+	resent bool
+}
+
+// write is writeAndNotify with nobody to notify.
+func (s *Store) write(ctx context.Context, statements ...statement) (written, error) {
+	return s.writeAndNotify(ctx, "", statements...)
+}
+
+// writeAndNotify commits statements as one transaction. If the connection is
+// lost it sends them again, so they must be a compare-and-swap that at most one
+// attempt can win. An attempt still on the server holds the lock that the next
+// one waits for, and one still in the network will find that it has lost: once
+// any attempt has committed, no other can change anything.
+//
+// An error is an [uncertain] one, or else nothing was committed.
+func (s *Store) writeAndNotify(ctx context.Context, topics string, statements ...statement) (written, error) {
+	var w written
+	attempt := func(ctx context.Context) error {
+		tx := slices.Clone(begin)
+		if w.resent {
+			// This gives the commit something to flush and to replicate, and so
+			// makes whatever the lost one wrote as durable as itself.
+			tx = append(tx, s.renewal())
+		}
+		tx = append(append(tx, statements...), statement{sql: `commit`})
+		committed := len(tx)
+		if topics != "" {
+			// After the commit, or it would hold a lock of the whole server's until the disk had answered.
+			tx = append(tx, statement{`select pg_notify($1, $2)`, []param{text(s.config.Schema), text(topics)}})
+		}
+		results, sent, err := s.exchange(ctx, tx)
+		if len(results) >= committed && ctx.Err() == nil { // a cancelled wait for a standby also reports a commit
+			w.rows = results[committed-2]
+			return nil
+		}
+		w.resent = w.resent || sent && (lost(err) || ctx.Err() != nil)
+		return cmp.Or(err, ctx.Err())
+	}
+	err := s.persist(ctx, attempt)
+	if err != nil && w.resent && ctx.Err() == nil && s.life.Err() == nil { // a connection that hung left no time to settle
+		err = s.persist(ctx, attempt)
+	}
+	if err != nil && w.resent {
+		err = uncertain{err}
+	}
+	return w, err
+}
+
+// uncertain is why a commit in doubt could not be settled.
+type uncertain struct{ cause error }
+
+func (u uncertain) Error() string   { return fmt.Sprintf("%v: %v", requestlog.ErrUncertain, u.cause) }
+func (u uncertain) Unwrap() []error { return []error{requestlog.ErrUncertain, u.cause} }
+
+// certain drops the doubt from the error of a write that stores nothing of the caller's.
+func certain(err error) error {
+	if u, ok := errors.AsType[uncertain](err); ok {
+		return u.cause
+	}
+	return err
+}
+
+// persist repeats an attempt that may yet succeed, until the timeout. Once the
+// store is closing it only gets past the pool's dead connections.
+func (s *Store) persist(ctx context.Context, attempt func(context.Context) error) error {
+	limited, cancel := context.WithTimeout(ctx, s.config.Timeout)
+	defer cancel()
+	var pause time.Duration
+	for {
+		err := attempt(limited)
+		if err == nil || !lost(err) && !strings.HasPrefix(code(err), "40") { // class 40 lost a deadlock
+			return err
+		}
+		if _, unreachable := errors.AsType[*pgconn.ConnectError](err); unreachable || pause < 4*minPause {
+			if unreachable && s.life.Err() != nil {
+				return s.away(err)
+			}
+			pause = min(2*pause+minPause, maxPause)
+		}
+		if !sleep(limited, pause) {
+			return cmp.Or(ctx.Err(), s.away(err))
+		}
+	}
+}
+
+// away hides its cause, or our timeout would pass for the caller's deadline.
+func (s *Store) away(cause error) error {
+	return fmt.Errorf("the database is out of reach (timeout %s); try again when it is back: %s", s.config.Timeout, cause.Error())
+}
+
+// lost reports whether err is a connection's failure, and not the server's
+// refusal of a statement: none at all, or class 08, a shutdown or a full server.
+func lost(err error) bool {
+	c := code(err)
+	return c == "" || strings.HasPrefix(c, "08") || strings.HasPrefix(c, "57P") || c == "53300"
+}
+
+func code(err error) string {
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return refusal.Code
+	}
+	return ""
+}

@@ -1,0 +1,74 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// Setting returns the value kept beside the log under key, or nil if there is
+// none. An empty value is not nil.
+func (s *Store) Setting(ctx context.Context, key string) ([]byte, error) {
+	rows, err := s.read(ctx, `select (select value from @settings where key = $1), pg_is_in_recovery()`, bytea([]byte(key)))
+	if err != nil {
+		return nil, err
+	}
+	if rows[0].is(1) {
+		return nil, errStandby
+	}
+	return rows[0][0], nil
+}
+
+// swapSQL makes the host's swap numbered $2, unless it has been made. A value can
+// come back, so unlike a head it cannot show whether a lost commit went through.
+const swapSQL = `
+	with due as (
+		select from @hosts where id = $1 and swap < $2
+	), added as (
+		insert into @settings select $3, $5 from due where $4 is null and $5 is not null
+		on conflict do nothing returning 1
+	), changed as (
+		update @settings set value = $5 from due where key = $3 and value = $4 and $5 is not null returning 1
+	), removed as (
+		delete from @settings using due where key = $3 and value = $4 and $5 is null returning 1
+	)
+	update @hosts set swap = $2, swapped = exists (table added union all table changed union all table removed)
+		or $4 is null and $5 is null and not exists (select from @settings where key = $3)
+	from due where id = $1`
+
+// SwapSetting sets key to value if it is now old, and reports whether it did. A
+// nil old means unset, and a nil value unsets it. It is durable on return, and
+// fails as [Store.Append] does. No error holds a value.
+func (s *Store) SwapSetting(ctx context.Context, key string, old, value []byte) (swapped bool, err error) {
+	if err := s.writable(ctx); err != nil {
+		return false, err
+	}
+	if len(key) > maxSettingKey || len(value) > maxSetting {
+		return false, fmt.Errorf("a setting's key is limited to %d bytes and its value to %d", maxSettingKey, maxSetting)
+	}
+	var n int64
+	select {
+	case n = <-s.swaps:
+	case <-ctx.Done():
+		return false, ctx.Err()
+	case <-time.After(s.config.Timeout):
+		return false, s.away(errQueued)
+	}
+	n++
+	defer func() { s.swaps <- n }()
+	host := bytea(s.host[:])
+	w, err := s.write(context.WithoutCancel(ctx),
+		s.renewal(), // which locks the host's row
+		statement{swapSQL, []param{host, bigint(n), bytea([]byte(key)), bytea(old), bytea(value)}},
+		statement{`select swapped from @hosts where id = $1`, []param{host}})
+	if err != nil {
+		if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+			refusal.Detail, refusal.Where = "", "" // they can quote a row or a parameter
+		}
+		return false, err
+	}
+	return w.rows[0].is(0), nil
+}

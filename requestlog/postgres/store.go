@@ -1,0 +1,172 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+// Store is a [requestlog.Store] in one schema of a database. Concurrent calls
+// share a round trip, and concurrent appends a commit.
+//
+// While the database is away its calls fail, within a few times
+// [Config.Timeout]. They work again once it is back, even after
+// [requestlog.ErrUncertain].
+type Store struct {
+	pool     *pgxpool.Pool
+	ownsPool bool
+	config   Config
+	host     uuid.UUID
+
+	appends *line[[]requestlog.Frame, struct{}]
+	heads   *line[requestlog.SessionID, requestlog.Head]
+	lookups *line[requestlog.Key, requestlog.Frame]
+	waiters waiters
+	swaps   chan int64 // holds the number of the last swap, while none is in flight
+
+	life    context.Context // ends with Close
+	end     context.CancelFunc
+	workers sync.WaitGroup
+	closing sync.Once
+}
+
+var _ requestlog.Store = (*Store)(nil)
+
+// Open opens the log at a postgres:// URL, with a pool of its own. Besides the
+// parameters that pgxpool knows, the URL may carry schema, lease and timeout,
+// which stand for the fields of [Config]. No error holds a password.
+//
+// It fails with [io/fs.ErrNotExist] if there is no log and config forbids
+// making one, and with [requestlog.ErrNewer] or [requestlog.ErrDamaged].
+func Open(ctx context.Context, url string, config Config) (*Store, error) {
+	s, err := open(ctx, url, config)
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", Redact(url), err)
+	}
+	return s, nil
+}
+
+func open(ctx context.Context, url string, config Config) (*Store, error) {
+	poolConfig, err := config.parse(url)
+	if err != nil {
+		return nil, err
+	}
+	if config, err = config.complete(); err != nil {
+		return nil, err
+	}
+	if poolConfig.ConnConfig.ConnectTimeout == 0 { // or attempts that were given up on would fill the pool
+		poolConfig.ConnConfig.ConnectTimeout = config.Timeout
+	}
+	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), poolConfig)
+	if err != nil {
+		return nil, err
+	}
+	s, err := New(ctx, pool, config)
+	if err != nil {
+		closePool(pool)
+		return nil, err
+	}
+	s.ownsPool = true
+	return s, nil
+}
+
+// New is [Open] on the caller's pool, which Close leaves open. The lease is
+// renewed through the pool, so do not let other work exhaust it. The first Wait
+// takes one connection out of it for good, to listen on.
+func New(ctx context.Context, pool *pgxpool.Pool, config Config) (*Store, error) {
+	config, err := config.complete()
+	if err != nil {
+		return nil, err
+	}
+	if pool == nil {
+		return nil, errors.New("the pool is nil")
+	}
+	s := &Store{pool: pool, config: config, host: uuid.New(), swaps: make(chan int64, 1)}
+	s.swaps <- 0
+	s.life, s.end = context.WithCancel(context.Background())
+	if err := s.join(ctx); err != nil {
+		s.end()
+		return nil, err
+	}
+	s.appends = newLine(s, s.commit, size)
+	s.heads = newLine(s, s.readHeads, nil)
+	s.lookups = newLine(s, s.readKeys, nil)
+	s.waiters.wanted = make(chan struct{})
+	s.workers.Go(s.watch)
+	if !config.ReadOnly {
+		s.workers.Go(s.keepLease)
+	}
+	return s, nil
+}
+
+func (s *Store) join(ctx context.Context) error {
+	limited, cancel := context.WithTimeout(ctx, s.config.Timeout)
+	defer cancel()
+	err := s.prepare(limited)
+	if err != nil && limited.Err() != nil && ctx.Err() == nil {
+		return s.away(err)
+	}
+	if err != nil || s.config.ReadOnly {
+		return err
+	}
+	_, err = s.write(ctx, s.renewal(), statement{sql: forgetSQL})
+	return certain(err)
+}
+
+// Close implements [requestlog.Store]. It lets a commit in flight finish, and
+// does nothing the second time. If the database is away it says so, and the
+// sessions that it holds are released when its lease runs out.
+func (s *Store) Close() (err error) {
+	s.closing.Do(func() {
+		s.end()
+		s.workers.Wait()
+		if !s.config.ReadOnly {
+			err = s.resign()
+		}
+		if s.ownsPool {
+			closePool(s.pool)
+		}
+	})
+	return err
+}
+
+// closePool does not wait for pgx to drain connections whose server is silent.
+func closePool(pool *pgxpool.Pool) {
+	ctx, cancel := context.WithTimeout(context.Background(), maxPause)
+	go func() {
+		defer cancel()
+		pool.Close()
+	}()
+	<-ctx.Done()
+}
+
+// usable returns why a call cannot go ahead.
+func (s *Store) usable(ctx context.Context) error {
+	if s.life.Err() != nil {
+		return requestlog.ErrClosed
+	}
+	return ctx.Err()
+}
+
+func (s *Store) writable(ctx context.Context) error {
+	if err := s.usable(ctx); err != nil || !s.config.ReadOnly {
+		return err
+	}
+	return fmt.Errorf("the log in schema %q is open only for reading", s.config.Schema)
+}
+
+// whileOpen returns a context that also ends with Close.
+func (s *Store) whileOpen(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(s.life, cancel)
+	return ctx, func() {
+		stop()
+		cancel()
+	}
+}
