@@ -1,0 +1,118 @@
+package upkeep
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"runtime"
+
+	"github.com/turnstate/turnstate/internal/boltfile"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+// A Target is the log that a job adds to.
+type Target struct {
+	// Store is the log, open for writing. If it is nil, a bbolt log is made at Path.
+	Store requestlog.Store
+	Path  string
+}
+
+// add has fill write to the target, and stores nothing if fill finds a fault.
+// It may be called twice.
+func (j *Job) add(ctx context.Context, t Target, fill func(*writer) error) error {
+	switch log := t.Store.(type) {
+	case nil:
+		return create(t.Path, func(draft string) error { return j.build(ctx, draft, fill) })
+	case *requestlog.Bolt:
+		return replace(log, func(draft string) error {
+			if err := copyTo(ctx, log, draft); err != nil {
+				return err
+			}
+			return j.build(ctx, draft, fill)
+		})
+	}
+	for _, to := range []sink{nowhere{}, &bySession{store: t.Store}} {
+		w := j.writer(t.Store)
+		w.sink = to
+		if err := fill(w); err != nil {
+			return err
+		}
+		if err := to.Flush(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// build has fill write to the bbolt log at path, which it makes if need be.
+func (j *Job) build(ctx context.Context, path string, fill func(*writer) error) error {
+	log, err := requestlog.OpenBolt(path, requestlog.OpenCreate)
+	if err != nil {
+		return err
+	}
+	w := j.writer(log)
+	if err = fill(w); err == nil {
+		err = w.sink.Flush(ctx)
+	}
+	return errors.Join(err, log.Close())
+}
+
+// create gives the name path, which must be free, to the file that build makes.
+func create(path string, build func(draft string) error) error {
+	if _, err := os.Lstat(path); err == nil {
+		return fmt.Errorf("%s: %w; name a new file", path, fs.ErrExist)
+	}
+	return withDraft(path, build, (*boltfile.Draft).Place)
+}
+
+// errUnchanged, from a build, keeps the log as it is.
+var errUnchanged = errors.New("nothing changed")
+
+// replace puts the file that build makes in the place of log, and closes log.
+func replace(log *requestlog.Bolt, build func(draft string) error) error {
+	return withDraft(log.Path(), build, func(d *boltfile.Draft) error {
+		if runtime.GOOS == "windows" { // it replaces no file that anyone has open
+			return errors.Join(log.Close(), d.Replace())
+		}
+		return errors.Join(d.Replace(), log.Close()) // under the lock, so that no commit comes between
+	})
+}
+
+func withDraft(path string, build func(draft string) error, place func(*boltfile.Draft) error) error {
+	d, err := boltfile.NewDraft(path)
+	if err != nil {
+		return err
+	}
+	if err = build(d.Path()); err == nil {
+		err = place(d)
+	} else if errors.Is(err, errUnchanged) {
+		err = nil
+	}
+	return errors.Join(err, d.Discard())
+}
+
+// A File is a log that can copy itself.
+type File interface {
+	Backup(context.Context, io.Writer) error
+}
+
+// Backup makes a consistent copy of log at path, which must be free.
+func Backup(ctx context.Context, log File, path string) error {
+	err := create(path, func(draft string) error { return copyTo(ctx, log, draft) })
+	_ = os.Remove(boltfile.Folder(path)) // only if it is empty: a backup is one file
+	return err
+}
+
+func copyTo(ctx context.Context, log File, path string) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	if err = log.Backup(ctx, f); err == nil {
+		err = f.Sync()
+	}
+	return errors.Join(err, f.Close())
+}

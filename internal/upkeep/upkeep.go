@@ -1,0 +1,69 @@
+// Package upkeep does an operator's jobs on a whole log: export, import, backup,
+// prune and salvage. Every record that a job copies or writes goes through the
+// fold, so none can wash a denial away or revive a grant.
+//
+// A job that changes a bbolt log builds a new file and then gives it the name,
+// so one that fails or is killed leaves the old file whole.
+package upkeep
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/turnstate/turnstate/lineage"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+// A Job holds what every job needs.
+type Job struct {
+	Codec requestlog.Codec
+	// Progress counts the records handled so far.
+	Progress atomic.Int64
+}
+
+// A Count is how much a job did.
+type Count struct {
+	Sessions int `json:"sessions"`
+	Records  int `json:"records"`
+}
+
+// sessions returns the ids of a store's sessions, in an order that is the same
+// for every store.
+func sessions(ctx context.Context, store requestlog.Store) (ids []requestlog.SessionID, _ error) {
+	for head, err := range store.Sessions(ctx, requestlog.Idle) {
+		if err != nil {
+			return nil, err
+		}
+		ids = append(ids, head.Checkpoint.Session)
+	}
+	slices.Sort(ids)
+	return ids, nil
+}
+
+// walk gives each of a session's frames to visit, once it is verified, and
+// returns the state after the last.
+func (j *Job) walk(ctx context.Context, store requestlog.Store, id requestlog.SessionID, visit func(requestlog.Frame) error) (lineage.State, error) {
+	state := lineage.Empty(id)
+	head, err := store.Head(ctx, id)
+	if err != nil {
+		return state, err
+	}
+	for f, err := range requestlog.Oldest(ctx, store, id, 0, head.Checkpoint.Seq) {
+		if err == nil {
+			state, _, err = state.Fold(j.Codec, f)
+		}
+		if err == nil {
+			err = visit(f)
+		}
+		if err != nil {
+			return state, err
+		}
+		j.Progress.Add(1)
+	}
+	if state.Head() != head.Checkpoint {
+		return state, fmt.Errorf("%w: the head of session %q is not its last record", requestlog.ErrDamaged, id)
+	}
+	return state, nil
+}
