@@ -25,6 +25,15 @@ const (
 // the deepest part that exists, as the kernel would follow them: "link/.." is
 // the parent of the link's target.
 func Resolve(base, name string) (string, error) {
+	name, err := Absolute(base, name)
+	if err != nil {
+		return "", err
+	}
+	return walk(name)
+}
+
+// Absolute is the first half of [Resolve]. It neither cleans nor follows a link.
+func Absolute(base, name string) (string, error) {
 	switch {
 	case name == "":
 		return "", errors.New("the path is empty")
@@ -51,7 +60,7 @@ func Resolve(base, name string) (string, error) {
 		}
 		name = filepath.ToSlash(base) + "/" + name
 	}
-	return walk(name)
+	return name, nil
 }
 
 func rooted(name string) bool { return filepath.IsAbs(name) || strings.HasPrefix(name, "/") }
