@@ -65,19 +65,32 @@ func serve(inbox <-chan Message) error {
 	start := <-inbox
 	deliver, err := vm.CallValue(prelude, start.Tool, string(start.Body))
 	for err == nil {
-		var jobs int
-		if jobs, err = vm.ExecutePendingJobs(); err == nil && jobs == 0 {
+		if err = drain(vm); err == nil {
 			send(Message{Kind: Idle})
 			m := <-inbox
 			_, err = deliver.Call(quickjs.UndefinedValue, m.ID, string(m.Body))
 		}
 	}
-	// The script's own exceptions go to its promises. One that comes here may be
-	// about a result, so its text stays in.
-	if text := err.Error(); text == outOfMemory || text == "null" || text == "OOM" || text == "" {
-		return ErrMemory
+	// The script's own exceptions go to its promises, and a lack of memory is
+	// what is left. The text could be about a result, so it stays in.
+	return ErrMemory
+}
+
+// drain runs the script until it can go no further.
+func drain(vm *quickjs.VM) error {
+	const batch = 1 << 20 // after which the library gives up; the host's clock is the judge here
+	for {
+		switch jobs, err := vm.ExecutePendingJobs(); {
+		case jobs == batch:
+		case err != nil:
+			return err
+		default:
+			// With its heap full the interpreter drops a promise's reaction in
+			// silence, which would pass for a script that waits.
+			_, err := vm.Eval("void new ArrayBuffer(1 << 17)", quickjs.EvalGlobal)
+			return err
+		}
 	}
-	return errors.New("the interpreter failed; simplify the script")
 }
 
 // newVM returns an interpreter with no module loader, and no binding but these.
@@ -100,13 +113,11 @@ func newVM() (*quickjs.VM, error) {
 	)
 }
 
-const outOfMemory = "InternalError: out of memory"
-
 // thrown words an exception. Of the stack it tells only the line, since a
 // function can be named after hidden data.
 func thrown(text, stack string) error {
 	switch text {
-	case outOfMemory:
+	case "InternalError: out of memory":
 		return ErrMemory
 	case "null": // what is thrown when there is no room even for an error
 		return fmt.Errorf("%w (or it threw null)", ErrMemory)
