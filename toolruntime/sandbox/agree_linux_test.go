@@ -1,0 +1,116 @@
+package sandbox
+
+import (
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/turnstate/turnstate/engine"
+	"github.com/turnstate/turnstate/negotiation"
+	"github.com/turnstate/turnstate/toolruntime"
+	"github.com/turnstate/turnstate/toolruntime/tools"
+)
+
+// folders each hold a file f, and lack one named new. Some lie in others, some
+// are in the workspace, and some names begin with others.
+var folders = []string{"../a", "../a/b", "../a/b/c", "../a/bc", "../ab", "../a b", "in", "in/d", "in/d/e"}
+
+// A probe is one use of one path, by a file tool and by a command.
+type probe struct {
+	tool, script string
+	need         negotiation.Entry // with its true path
+	spelt        string
+}
+
+func randomEntries(f *fixture, r *rand.Rand, most int) (x negotiation.Expansion) {
+	for range r.IntN(most + 1) {
+		folder, access := f.path(folders[r.IntN(len(folders))]), []negotiation.Access{read, write}[r.IntN(2)]
+		choices := []negotiation.Entry{tree(folder, access), tree(folder, access), tree(folder, access),
+			exact(folder+"/f", access), tree(folder+"/f", access), exact(folder+"/new", access)}
+		x.Paths = append(x.Paths, choices[r.IntN(len(choices))])
+	}
+	return x
+}
+
+func randomProbes(f *fixture, r *rand.Rand) (list []probe) {
+	for i, name := range folders {
+		folder := f.path(name)
+		spell := func(rest string) string {
+			return []string{folder, name, "./" + name + "//.", fmt.Sprint("link", i)}[r.IntN(4)] + rest
+		}
+		list = append(list,
+			probe{"list_dir", "true <'%s'", tree(folder, read), spell("/")},
+			probe{"read_file", "read x <'%s'", exact(folder+"/f", read), spell("/f")},
+			probe{"write_file", "echo x >'%s'", exact(folder+"/f", write), spell("/f")},
+			probe{"write_file", "echo x >'%s'", exact(folder+"/new", write), spell("/new")})
+	}
+	return list
+}
+
+// The kernel may differ only by refusing what it cannot express, and saying so.
+func TestTheCheckTheFileToolsAndTheKernelAgree(t *testing.T) {
+	const seeds = 40
+	var allowed, refused, inexpressible int
+	for seed := range uint64(seeds) {
+		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
+			f, r := setup(t, Auto), rand.New(rand.NewPCG(seed, 0))
+			if seed%2 == 1 {
+				f.box.abi = 0
+			}
+			for i, name := range folders {
+				f.put(name+"/f", "x\n")
+				f.must(os.Symlink(f.path(name), f.path(fmt.Sprint("link", i))))
+			}
+			a := f.agent(engine.Change{Allow: randomEntries(f, r, 6)}, tools.Files()...)
+			f.must(a.engine.ChangeBoundary(t.Context(), "s", engine.Change{Deny: randomEntries(f, r, 4)}))
+			b, err := a.engine.Boundary(t.Context(), "s")
+			f.must(err)
+
+			probes, script := randomProbes(f, r), ""
+			for _, p := range probes {
+				script += fmt.Sprintf("if { "+p.script+"; } 2>/dev/null; then echo true; else echo false; fi\n", p.spelt)
+			}
+			ran := a.shell(shellArgs{Command: script + "false"}) // a failure brings the notes
+			kernel := strings.Fields(ran.Output)
+			for _, name := range folders {
+				f.must(os.RemoveAll(f.path(name + "/new")))
+			}
+			for i, p := range probes {
+				verdict, _ := b.Judge(negotiation.Expansion{Paths: []negotiation.Entry{p.need}})
+				pure := verdict == negotiation.Covered
+				if result := a.try(p); (result.Code == "") != pure {
+					t.Errorf("%s of %s is %s, but gave %s\n%+v", p.tool, p.spelt, verdict, result.Content, b)
+				}
+				switch agrees := kernel[i] == fmt.Sprint(pure); {
+				case agrees && pure:
+					allowed++
+				case agrees:
+					refused++
+				case pure && strings.Contains(fmt.Sprint(ran.Notes), p.need.Path+" is not granted: it does not exist"):
+					inexpressible++
+				default:
+					t.Errorf("%q of %s is %s, but the kernel's answer was %s\n%+v\n%q", p.script, p.spelt, verdict, kernel[i], b, ran.Notes)
+				}
+			}
+		})
+	}
+	if t.Logf("%d allowed, %d refused, %d inexpressible", allowed, refused, inexpressible); allowed+refused+inexpressible == seeds*4*len(folders) && min(allowed, refused, inexpressible) == 0 {
+		t.Error("the seeds miss a kind of case")
+	}
+}
+
+// try adds a call to the current step, so that all are one round of the budget.
+func (a agent) try(p probe) toolruntime.ToolResult {
+	args := map[string]string{"path": p.spelt}
+	if p.need.Access == write {
+		args["content"] = "x\n"
+	}
+	raw, err := json.Marshal(args)
+	a.must(err)
+	r, err := a.runtime.Call(a.Context(), toolruntime.ToolCall{ID: "c", Tool: p.tool, Args: raw})
+	a.must(err)
+	return r
+}
