@@ -32,6 +32,7 @@ const (
 	Skipped  Type = "skipped"
 	Parked   Type = "parked"
 	Restore  Type = "restore"
+	Session  Type = "session"
 )
 
 // An Event is one line of output. Its JSON fields are a contract.

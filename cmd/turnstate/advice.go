@@ -1,0 +1,81 @@
+package main
+
+import (
+	"cmp"
+	"os"
+	"os/user"
+	"strings"
+
+	"github.com/turnstate/turnstate/engine"
+	"github.com/turnstate/turnstate/internal/display"
+	"github.com/turnstate/turnstate/lineage"
+	"github.com/turnstate/turnstate/negotiation"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+// command returns a command line for this log that a person can copy.
+func (a *app) command(session requestlog.SessionID, words ...string) string {
+	for _, flag := range [][2]string{{"--log", location(a.Log).String()}, {"--key-file", a.KeyFile}, {"--session", string(session)}} {
+		if strings.HasPrefix(flag[1], "-") {
+			words = append(words, flag[0]+"="+display.Quote(flag[1]))
+		} else if flag[1] != "" {
+			words = append(words, flag[0], display.Quote(flag[1]))
+		}
+	}
+	if exe, err := os.Executable(); err == nil && strings.Contains(exe, "go-build") {
+		return "go run ./cmd/turnstate " + strings.Join(words, " ")
+	}
+	return "turnstate " + strings.Join(words, " ")
+}
+
+// next returns what to type to move a session on.
+func (a *app) next(s engine.Summary) (commands []string) {
+	resume, abandon := a.command(s.Session, "resume"), a.command(s.Session, "abandon")
+	if s.Pending != nil {
+		commands = append(commands, a.command("", "answer", string(s.Pending.ID), "allow|allow_turn|allow_once|deny"))
+	}
+	for _, call := range s.InDoubt {
+		commands = append(commands, a.command(s.Session, "resolve", string(call.ID), "happened|not_happened|unknown"))
+	}
+	switch {
+	case s.Parked != nil && damaged(s.Parked):
+		return []string{a.command(s.Session, "replay")}
+	case s.Turn.ID == "" || s.Turn.Status.Over() || retired(s):
+		return nil
+	case s.Turn.Status == negotiation.Running:
+		return append(commands, a.command(s.Session, "replay", "--follow"))
+	case s.Parked != nil && s.Parked.Reason != lineage.CallInDoubt:
+		return append(commands, abandon)
+	}
+	return append(commands, resume)
+}
+
+func damaged(p *lineage.Parked) bool { return p != nil && parkOf(p.Err) != nil }
+
+func retired(s engine.Summary) bool {
+	return s.Parked != nil && (s.Parked.Reason == lineage.SessionPruned || s.Parked.Reason == lineage.SessionSalvaged)
+}
+
+// advise prints what to type next.
+func advise(w *display.Writer, indent string, commands []string) {
+	for i, command := range commands {
+		w.Line(display.Faint.F("%s%s ", indent, map[bool]string{true: "next:", false: "then:"}[i == 0]), display.Plain.F("%s", command))
+	}
+}
+
+// operatorFlags say who did something by hand, and why.
+type operatorFlags struct {
+	By     string `placeholder:"NAME" help:"Who decided. Default: your user name."`
+	Reason string `placeholder:"TEXT" mayBeEmpty:"" help:"Why."`
+}
+
+func (f operatorFlags) operator() engine.Operator {
+	return engine.Operator{By: cmp.Or(f.By, whoami()), Why: f.Reason}
+}
+
+func whoami() string {
+	if u, err := user.Current(); err == nil {
+		return u.Username
+	}
+	return cmp.Or(os.Getenv("USER"), "an unnamed user")
+}

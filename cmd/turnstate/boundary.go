@@ -1,0 +1,113 @@
+package main
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/turnstate/turnstate/engine"
+	"github.com/turnstate/turnstate/internal/display"
+	"github.com/turnstate/turnstate/internal/paths"
+	"github.com/turnstate/turnstate/negotiation"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+type boundaryCmd struct {
+	AllowRead  []string `placeholder:"PATH" sep:"none" help:"Allow reading."`
+	AllowWrite []string `placeholder:"PATH" sep:"none" help:"Allow reading and writing."`
+	Revoke     []string `placeholder:"PATH" sep:"none" help:"Take back every grant at or below the path. Inside a wider grant, deny it."`
+	Deny       []string `placeholder:"PATH" sep:"none" help:"Deny reading and writing, so that it cannot even be asked for."`
+	Lift       []string `placeholder:"PATH" sep:"none" help:"Remove the path's deny entry."`
+	Network    string   `placeholder:"on|off" enum:",on,off" default:"" help:"Allow the network, or take it back."`
+	By         string   `placeholder:"NAME" help:"Who made the change. Default: your user name."`
+}
+
+func (*boundaryCmd) Help() string {
+	return `The session's next call sees a change, even while a host runs it. A folder means all below it, and each flag can be repeated. No change lifts a turn's denial.
+
+Examples:
+
+	turnstate boundary
+	turnstate boundary --session chat-7 --allow-read /srv/docs --revoke ~/notes --network off`
+}
+
+func (c *boundaryCmd) Run(a *app) error {
+	change, err := c.change()
+	if err != nil {
+		return err
+	}
+	how := editing
+	if change.Allow.IsZero() && change.Revoke.IsZero() && change.Deny.IsZero() && change.Lift.IsZero() {
+		how = reading
+	}
+	return a.withSession(how, func(eng *engine.Engine, _ *log) error {
+		if how == editing {
+			if err := eng.ChangeBoundary(a.ctx, a.Session, change); err != nil {
+				return err
+			}
+		}
+		b, err := eng.Boundary(a.ctx, a.Session)
+		if err == nil {
+			a.showBoundary(b)
+		}
+		return err
+	})
+}
+
+func (c *boundaryCmd) change() (engine.Change, error) {
+	read, readErr := entries("--allow-read", negotiation.Read, c.AllowRead)
+	write, writeErr := entries("--allow-write", negotiation.Write, c.AllowWrite)
+	revoke, revokeErr := entries("--revoke", negotiation.Read, c.Revoke)
+	deny, denyErr := entries("--deny", negotiation.Read, c.Deny)
+	lift, liftErr := entries("--lift", negotiation.Read, c.Lift)
+	allow := negotiation.Expansion{Paths: append(read.Paths, write.Paths...), Network: c.Network == "on"}
+	for i, e := range allow.Paths {
+		if !paths.IsDir(e.Path) && !strings.HasSuffix(e.Path, "/") {
+			allow.Paths[i].Scope = negotiation.Exact
+		}
+	}
+	revoke.Network = c.Network == "off"
+	return engine.Change{Allow: allow, Revoke: revoke, Deny: deny, Lift: lift, By: operatorFlags{By: c.By}.operator().By},
+		errors.Join(readErr, writeErr, revokeErr, denyErr, liftErr)
+}
+
+// entries takes a flag's paths from the current folder, as a shell's user means them.
+func entries(flag string, access negotiation.Access, names []string) (x negotiation.Expansion, _ error) {
+	for _, name := range names {
+		path, err := paths.Absolute("", name)
+		if err != nil {
+			return x, usagef("%s: %w", flag, err)
+		}
+		x.Paths = append(x.Paths, negotiation.Entry{Path: path, Access: access, Scope: negotiation.Subtree})
+	}
+	return x, nil
+}
+
+func (a *app) showBoundary(b negotiation.Boundary) {
+	if a.JSON {
+		a.out.JSON(struct {
+			Type    string               `json:"type"`
+			Session requestlog.SessionID `json:"session"`
+			negotiation.Boundary
+		}{"boundary", a.Session, b})
+		return
+	}
+	a.out.Line(display.Strong.F("session %s", a.Session), display.Plain.F(": %s, revision %d", b.Mode, b.Revision))
+	show := func(label display.Span, x negotiation.Expansion) {
+		row := func(format string, args ...any) { a.out.Line(label, display.Plain.F(format, args...)) }
+		for _, e := range x.Paths {
+			row("%-8s%s%s", e.Access, e.Path, map[negotiation.Scope]string{negotiation.Exact: " (this file only)"}[e.Scope])
+		}
+		for _, action := range x.Actions {
+			row("action  %q on %q", action.Name, action.Resource)
+		}
+		if x.Network {
+			row("network")
+		}
+	}
+	show(display.Good.F("allow       "), b.Allow)
+	show(display.Good.F("this turn   "), b.Turn)
+	for _, once := range b.Once {
+		show(display.Good.F("one call    "), once)
+	}
+	show(display.Bad.F("deny        "), b.Deny)
+}

@@ -1,0 +1,130 @@
+// Command turnstate runs an agent's turns on a durable log, and recovers them
+// after a crash. Flags go in, library calls follow, and text comes out: no rule
+// of negotiation lives here.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"reflect"
+	"runtime/debug"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/turnstate/turnstate/internal/display"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+const description = `The durable memory of what a person allowed and refused an AI agent's tools.
+
+Start with "turnstate demo". After a crash, start with "turnstate status".`
+
+type commands struct {
+	commonFlags
+	Version kong.VersionFlag `help:"Print the version."`
+
+	Demo   demoCmd   `cmd:"" group:"Run" help:"Tell the whole story on a new log, with a real kill -9."`
+	Run    runCmd    `cmd:"" group:"Run" help:"Begin a turn."`
+	Resume resumeCmd `cmd:"" group:"Run" help:"Continue the session's unfinished turn."`
+
+	Answer   answerCmd   `cmd:"" group:"Decide" help:"Answer a request."`
+	Boundary boundaryCmd `cmd:"" group:"Decide" help:"Show or change the session's live boundary."`
+	Resolve  resolveCmd  `cmd:"" group:"Decide" help:"Say what became of a call in doubt."`
+	Abandon  abandonCmd  `cmd:"" group:"Decide" help:"End an unfinished turn."`
+
+	Status  statusCmd  `cmd:"" group:"Inspect and recover" help:"Show each session, and what to type next."`
+	Replay  replayCmd  `cmd:"" group:"Inspect and recover" help:"Show a session's timeline, and what a continuation would restore."`
+	Verify  verifyCmd  `cmd:"" group:"Inspect and recover" help:"Check every chain and index."`
+	Recover recoverCmd `cmd:"" group:"Inspect and recover" help:"Close what a crash left open, or salvage a damaged log."`
+
+	Backup backupCmd `cmd:"" group:"Keep" help:"Make a consistent copy of the log."`
+	Export exportCmd `cmd:"" group:"Keep" help:"Write the log as JSON Lines."`
+	Import importCmd `cmd:"" group:"Keep" help:"Add an export, or another host's request rows, to the log."`
+	Prune  pruneCmd  `cmd:"" group:"Keep" help:"Remove old finished sessions."`
+
+	Doctor     doctorCmd     `cmd:"" group:"Set up" help:"Say which sandbox this machine can enforce."`
+	Completion completionCmd `cmd:"" group:"Set up" help:"Print a script that completes commands in a shell."`
+
+	DemoHost demoHostCmd `cmd:"" hidden:""`
+	Complete completeCmd `cmd:"" hidden:"" passthrough:""`
+}
+
+type commonFlags struct {
+	Log     string               `placeholder:"PATH|URL" help:"A bbolt file or a postgres:// URL. Default: $TURNSTATE_LOG, or else this folder's own log in your state folder."`
+	KeyFile string               `placeholder:"FILE" help:"The log's HMAC key."`
+	Session requestlog.SessionID `placeholder:"ID" help:"The session. Default: the latest, or for run a new one."`
+	JSON    bool                 `help:"Print JSON Lines on standard output, and nothing else there."`
+}
+
+// An app is one run of the program.
+type app struct {
+	commonFlags
+	ctx      context.Context
+	out, err *display.Writer
+}
+
+func main() { os.Exit(int(execute(os.Args[1:]))) }
+
+func execute(args []string) exitCode {
+	a := &app{ctx: context.Background(), out: display.NewWriter(os.Stdout), err: display.NewWriter(os.Stderr)}
+	var cli commands
+	parser := kong.Must(&cli, kong.Name("turnstate"), kong.Description(description), kong.Vars{"version": "turnstate " + version()},
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}))
+	if len(args) > 0 && args[0] == "help" {
+		args = append(args[1:], "--help")
+	}
+	parsed, err := parser.Parse(args)
+	if err == nil {
+		err = refuseEmpty(parsed)
+	}
+	if err != nil {
+		return a.fail(usageError{error: err, command: commandOf(parsed, err)})
+	}
+	a.commonFlags = cli.commonFlags
+	err = parsed.Run(a)
+	if usage, ok := errors.AsType[usageError](err); ok {
+		err = usageError{error: usage.error, command: commandOf(parsed, nil)}
+	}
+	if lost := a.out.Err(); lost != nil && !errors.Is(err, lost) {
+		err = fmt.Errorf("writing the output: %w", lost)
+	}
+	return a.fail(err)
+}
+
+// Validate is called by the parser.
+func (f *commonFlags) Validate() error {
+	if f.Session == "" {
+		return nil
+	}
+	return f.Session.Validate()
+}
+
+// refuseEmpty keeps an unset shell variable from choosing a default: another
+// log, a new session, or no turn key.
+func refuseEmpty(parsed *kong.Context) error {
+	for _, p := range parsed.Path {
+		if f := p.Flag; f != nil && f.Target.Kind() == reflect.String && f.Target.IsZero() && !f.Tag.Has("mayBeEmpty") {
+			return fmt.Errorf("--%s is empty", f.Name)
+		}
+	}
+	return nil
+}
+
+func commandOf(parsed *kong.Context, err error) string {
+	if failed, ok := errors.AsType[*kong.ParseError](err); ok {
+		parsed = failed.Context
+	}
+	if parsed == nil || parsed.Selected() == nil {
+		return "turnstate"
+	}
+	return parsed.Selected().FullPath()
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version + " " + info.GoVersion
+	}
+	return "(unknown)"
+}

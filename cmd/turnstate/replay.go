@@ -1,0 +1,153 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/turnstate/turnstate/internal/remote"
+	"github.com/turnstate/turnstate/internal/timeline"
+	"github.com/turnstate/turnstate/lineage"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+// pulse is how often a follower checks that a host on another machine still lives.
+const pulse = time.Second
+
+type replayCmd struct {
+	At     *requestlog.Seq `placeholder:"SEQ" xor:"at" help:"Stop at this record, and show the state there."`
+	Follow bool            `xor:"at,html" help:"Go on showing records for as long as a host is running."`
+	HTML   string          `placeholder:"FILE" xor:"html" help:"Write the timeline as one self-contained page."`
+}
+
+func (*replayCmd) Help() string {
+	return `Each outcome is marked restored or ignored, with the reason. This uses the real restorer, and runs and changes nothing.
+
+Examples:
+
+	turnstate replay --session chat-7
+	turnstate replay --at 12
+	turnstate replay --html timeline.html`
+}
+
+func (c *replayCmd) Run(a *app) error {
+	return a.withLog(reading, func(l *log) error {
+		if err := a.chooseSession(l); err != nil {
+			return err
+		}
+		if c.HTML != "" {
+			return c.page(a, l)
+		}
+		emit := timeline.Draw(a.out)
+		if a.JSON {
+			emit = func(e timeline.Event) { a.out.JSON(e) }
+		} else {
+			a.out.Linef("session %s", a.Session)
+		}
+		err := c.tell(a, l, emit)
+		if _, told := errors.AsType[*lineage.Parked](err); told {
+			a.JSON = false // the timeline has the event already
+		}
+		return err
+	})
+}
+
+func (c *replayCmd) tell(a *app, l *log, emit func(timeline.Event)) error {
+	replay := timeline.NewReplay(l.codec, a.Session, emit)
+	if c.Follow {
+		if err := follow(a, l, replay); err != nil {
+			return err
+		}
+	}
+	head, err := l.Head(a.ctx, a.Session)
+	if errors.Is(err, requestlog.ErrNotFound) {
+		return fmt.Errorf("the log has no session %q; to list them: %s", a.Session, a.command("", "status"))
+	} else if err != nil {
+		return err
+	}
+	through := head.Checkpoint.Seq
+	if c.At != nil {
+		if *c.At < 1 || *c.At > through {
+			return fmt.Errorf("session %q has no record %d; give --at a number from 1 to %d", a.Session, *c.At, through)
+		}
+		through = *c.At
+	}
+	if err := replay.Advance(a.ctx, l, through); err != nil {
+		return err
+	}
+	replay.Conclude()
+	return nil
+}
+
+// follow tells records as they come, until the host goes or a signal comes. It
+// leaves the log open, on the file itself if the host has gone.
+func follow(a *app, l *log, replay *timeline.Replay) error {
+	ctx, stop := signal.NotifyContext(a.ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	for ctx.Err() == nil && a.out.Err() == nil {
+		_, served := l.Store.(*remote.Client)
+		head, err := l.Head(ctx, a.Session)
+		if err == nil {
+			err = replay.Advance(ctx, l, head.Checkpoint.Seq)
+		}
+		if err == nil || errors.Is(err, requestlog.ErrNotFound) {
+			if !served && head.Holder == requestlog.Nobody {
+				return nil
+			}
+			waiting, cancel := context.WithTimeout(ctx, pulse)
+			err = l.Wait(waiting, a.Session, replay.Seq())
+			cancel()
+		}
+		switch {
+		case errors.Is(err, remote.ErrGone), errors.Is(err, requestlog.ErrClosed):
+			next, err := a.openAt(l.at, reading)
+			if err != nil {
+				return err
+			}
+			_ = l.Close() // its host has gone
+			*l = *next
+		case err != nil && !errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
+			return err
+		}
+	}
+	return nil
+}
+
+// page writes the page even if the chain breaks, since it shows where.
+func (c *replayCmd) page(a *app, l *log) error {
+	if target, err := os.Stat(c.HTML); err == nil {
+		for _, own := range []string{string(l.at), a.KeyFile} {
+			if info, err := os.Stat(own); err == nil && os.SameFile(info, target) {
+				return usagef("--html would overwrite %s; name another file", own)
+			}
+		}
+		if !target.Mode().IsRegular() {
+			return usagef("--html needs a file's name, and %s is something else", c.HTML)
+		}
+	}
+	draft, err := os.CreateTemp(filepath.Dir(c.HTML), ".turnstate-*")
+	if err != nil {
+		return fmt.Errorf("writing %s: %w", c.HTML, errors.Unwrap(err))
+	}
+	defer os.Remove(draft.Name())
+	w := bufio.NewWriter(draft)
+	page := timeline.NewPage(w, a.Session)
+	told := c.tell(a, l, page.Add)
+	if err := errors.Join(page.Close(), w.Flush(), draft.Close()); err != nil || told != nil && parkOf(told) == nil {
+		return errors.Join(told, err)
+	}
+	if err := os.Rename(draft.Name(), c.HTML); err != nil {
+		return err
+	}
+	a.report(struct {
+		Type string `json:"type"`
+		File string `json:"file"`
+	}{"page", c.HTML}, "wrote %s", c.HTML)
+	return told
+}

@@ -1,0 +1,40 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/turnstate/turnstate/internal/display"
+	"github.com/turnstate/turnstate/toolruntime/codemode"
+	"github.com/turnstate/turnstate/toolruntime/sandbox"
+	"github.com/turnstate/turnstate/toolruntime/tools"
+)
+
+// chooseTools offers what can be confined here, and says what cannot.
+func (h *host) chooseTools() (err error) {
+	kind := h.flags.Sandbox
+	h.config.Tools = tools.Files()
+	h.sandbox, err = sandbox.New(kind)
+	switch {
+	case kind == sandbox.Auto && errors.Is(err, sandbox.ErrUnavailable):
+		h.warn(`shell and run_code are not offered, since %v; see "turnstate doctor"`, err)
+		return nil
+	case err != nil:
+		return err
+	case kind == sandbox.Off:
+		h.warn("the sandbox is off: tools can do all that you can, and nothing will be asked")
+	case kind == sandbox.Landlock:
+		for _, r := range sandbox.Diagnose() {
+			for _, limit := range r.Limits {
+				if r.Kind == kind {
+					h.warn("under landlock, %s", limit)
+				}
+			}
+		}
+	}
+	h.config.Tools = append(h.config.Tools, h.sandbox.Shell(), codemode.Tool(h.sandbox))
+	return nil
+}
+
+func (a *app) warn(format string, args ...any) {
+	a.err.Line(display.Warn.F("warning: "), display.Plain.F(format, args...))
+}
