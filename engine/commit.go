@@ -67,6 +67,9 @@ func (s *session) commit(ctx context.Context, plan func(c *commit) error) error 
 			if err = s.engine.store.Append(ctx, c.frames...); err == nil {
 				s.adopt(c.State, c.records...)
 			}
+			if errors.Is(err, requestlog.ErrUncertain) && s.engine.orphans != nil {
+				s.giveUp(err) // this store goes on, but a segment that cannot tell what it wrote must not
+			}
 			if !errors.Is(err, requestlog.ErrConflict) {
 				return err
 			}

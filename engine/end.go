@@ -115,8 +115,7 @@ func (g *Segment) End(ctx context.Context, status negotiation.Status, why string
 	})
 	if err != nil {
 		if s := g.session; s.live == g {
-			g.result, s.live = &Result{Turn: g.began.Turn, Status: negotiation.Interrupted, Why: err.Error()}, nil
-			s.release()
+			s.giveUp(err)
 		}
 		return Result{}, err
 	}

@@ -46,6 +46,8 @@ type Engine struct {
 	store  requestlog.Store
 	codec  requestlog.Codec
 	config Config
+	// orphans is nil unless the store is one that hosts share.
+	orphans *orphans
 
 	mu       sync.Mutex
 	sessions map[requestlog.SessionID]*session // only those in use
@@ -84,6 +86,7 @@ func New(ctx context.Context, store requestlog.Store, config Config) (*Engine, e
 		return nil, err
 	}
 	if !config.ReadOnly {
+		e.orphans = orphansOf(store)
 		if err := e.recoverAll(ctx); err != nil {
 			return nil, err
 		}
@@ -147,6 +150,9 @@ func (e *Engine) Close() error {
 	e.mu.Unlock()
 	if server != nil {
 		server.Close()
+	}
+	if e.orphans != nil {
+		defer e.orphans.stop()
 	}
 	return e.store.Close()
 }

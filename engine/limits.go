@@ -21,6 +21,9 @@ const (
 	// clientGrace is how long a cancelled client may take to hand in an answer
 	// that it already has, before its request is closed.
 	clientGrace = 250 * time.Millisecond
+	// orphanPause is the wait between attempts to recover a session that this
+	// host gave up, which its peers cannot continue meanwhile.
+	orphanPause = time.Second
 	// recoverers is how many sessions recover at once, and so share a commit.
 	recoverers = 64
 )

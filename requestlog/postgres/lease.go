@@ -24,10 +24,21 @@ func (s *Store) renewal() statement {
 		[]param{bytea(s.host[:]), bigint(s.config.Lease.Microseconds())}}
 }
 
+// Lease returns how long this host may be silent before others take it for dead.
+func (s *Store) Lease() time.Duration { return s.config.Lease }
+
 func (s *Store) keepLease() {
-	for sleep(s.life, s.config.Lease/renewals) {
-		// A connection that hangs must not use up the whole lease.
-		ctx, cancel := context.WithTimeout(s.life, s.config.Lease/2)
+	ticker := time.NewTicker(s.config.Lease / renewals)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+		case <-s.life.Done():
+			return
+		}
+		// A connection that hangs must not use up the whole lease. Close does not
+		// cut a renewal short, or it could land after the resignation.
+		ctx, cancel := context.WithTimeout(context.Background(), max(s.config.Lease/renewals, minRenewal))
 		_, _ = s.write(ctx, s.renewal()) // a failure can only let the lease lapse, which is what it is for
 		cancel()
 	}

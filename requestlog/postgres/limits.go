@@ -11,11 +11,13 @@ const (
 	// renewals is how often a lease is renewed in its length, so that one or two
 	// can be late.
 	renewals = 4
+	// minRenewal is the least time that a renewal is given, for a busy disk.
+	minRenewal = 2 * time.Second
 	// defaultTimeout rides out a restart of the server.
 	defaultTimeout = 10 * time.Second
-	// minPause and maxPause bound the wait between attempts: the first few only
-	// clear a pool of dead connections, and the rest must not swamp a server.
-	minPause, maxPause = time.Millisecond, 250 * time.Millisecond
+	// minPause and maxPause bound the wait between attempts, which must not
+	// swamp a server that is starting.
+	minPause, maxPause = 10 * time.Millisecond, 250 * time.Millisecond
 	// poll is how late a Wait can be when no notification can reach it. With
 	// notifications, one poll in listeningPolls is enough to cover a lost one.
 	poll, listeningPolls = 200 * time.Millisecond, 10

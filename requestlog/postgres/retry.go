@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -106,26 +105,24 @@ func certain(err error) error {
 	return err
 }
 
-// persist repeats an attempt that may yet succeed, until the timeout. Once the
-// store is closing it only gets past the pool's dead connections.
+// persist repeats an attempt that may yet succeed, until the timeout. It goes
+// through the pool's connections at once, since all may have died together, and
+// no further than that if the store is closing.
 func (s *Store) persist(ctx context.Context, attempt func(context.Context) error) error {
 	limited, cancel := context.WithTimeout(ctx, s.config.Timeout)
 	defer cancel()
-	var pause time.Duration
-	for {
+	for stale, pause := s.pool.Stat().TotalConns(), minPause; ; {
 		err := attempt(limited)
 		if err == nil || !lost(err) && !strings.HasPrefix(code(err), "40") { // class 40 lost a deadlock
 			return err
 		}
-		if _, unreachable := errors.AsType[*pgconn.ConnectError](err); unreachable || pause < 4*minPause {
-			if unreachable && s.life.Err() != nil {
-				return s.away(err)
-			}
-			pause = min(2*pause+minPause, maxPause)
+		if stale--; stale >= 0 && limited.Err() == nil {
+			continue
 		}
-		if !sleep(limited, pause) {
+		if s.life.Err() != nil || !sleep(limited, pause) {
 			return cmp.Or(ctx.Err(), s.away(err))
 		}
+		pause = min(2*pause, maxPause)
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/turnstate/turnstate/requestlog"
 )
 
 // Setting returns the value kept beside the log under key, or nil if there is
@@ -54,6 +56,8 @@ func (s *Store) SwapSetting(ctx context.Context, key string, old, value []byte) 
 	case n = <-s.swaps:
 	case <-ctx.Done():
 		return false, ctx.Err()
+	case <-s.life.Done():
+		return false, requestlog.ErrClosed
 	case <-time.After(s.config.Timeout):
 		return false, s.away(errQueued)
 	}

@@ -126,6 +126,7 @@ func (s *Store) Close() (err error) {
 	s.closing.Do(func() {
 		s.end()
 		s.workers.Wait()
+		<-s.swaps
 		if !s.config.ReadOnly {
 			err = s.resign()
 		}
