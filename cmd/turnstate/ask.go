@@ -26,19 +26,27 @@ const (
 	askTTY     askMode = "tty"
 	askStdin   askMode = "stdin"
 	askSuspend askMode = "suspend"
+	askNever   askMode = "never"
 )
 
 // maxAnswer bounds a line of input, well above the longest reason.
 const maxAnswer = 1 << 20
 
 func (h *host) chooseClient() (err error) {
-	switch mode := h.flags.Ask; {
-	case mode == askTTY, mode == "" && term.IsTerminal(int(os.Stdin.Fd())):
+	mode := askNever
+	if h.flags.Ask != nil {
+		mode = *h.flags.Ask
+	} else if term.IsTerminal(int(os.Stdin.Fd())) {
+		mode = askTTY
+	}
+	switch mode {
+	case askTTY:
 		h.config.Client, err = newPrompt(h.app)
-	case mode == askStdin:
+	case askStdin:
 		h.config.Client = &lineClient{host: h, in: os.Stdin, shown: map[requestlog.RequestID]bool{}, lines: make(chan answerLine)}
-	case mode == askSuspend:
+	case askSuspend:
 		h.config.Client = engine.Suspend()
+	case askNever:
 	}
 	return err
 }

@@ -17,7 +17,7 @@ type boundaryCmd struct {
 	Revoke     []string `placeholder:"PATH" sep:"none" help:"Take back every grant at or below the path. Inside a wider grant, deny it."`
 	Deny       []string `placeholder:"PATH" sep:"none" help:"Deny reading and writing, so that it cannot even be asked for."`
 	Lift       []string `placeholder:"PATH" sep:"none" help:"Remove the path's deny entry."`
-	Network    string   `placeholder:"on|off" enum:",on,off" default:"" help:"Allow the network, or take it back."`
+	Network    *string  `placeholder:"on|off" enum:"on,off" help:"Allow the network, or take it back."`
 	By         string   `placeholder:"NAME" help:"Who made the change. Default: your user name."`
 }
 
@@ -59,13 +59,15 @@ func (c *boundaryCmd) change() (engine.Change, error) {
 	revoke, revokeErr := entries("--revoke", negotiation.Read, c.Revoke)
 	deny, denyErr := entries("--deny", negotiation.Read, c.Deny)
 	lift, liftErr := entries("--lift", negotiation.Read, c.Lift)
-	allow := negotiation.Expansion{Paths: append(read.Paths, write.Paths...), Network: c.Network == "on"}
+	allow := negotiation.Expansion{Paths: append(read.Paths, write.Paths...)}
 	for i, e := range allow.Paths {
 		if !paths.IsDir(e.Path) && !strings.HasSuffix(e.Path, "/") {
 			allow.Paths[i].Scope = negotiation.Exact
 		}
 	}
-	revoke.Network = c.Network == "off"
+	if c.Network != nil {
+		allow.Network, revoke.Network = *c.Network == "on", *c.Network == "off"
+	}
 	return engine.Change{Allow: allow, Revoke: revoke, Deny: deny, Lift: lift, By: operatorFlags{By: c.By}.operator().By},
 		errors.Join(readErr, writeErr, revokeErr, denyErr, liftErr)
 }

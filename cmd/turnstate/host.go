@@ -19,7 +19,7 @@ import (
 // turnFlags are those that run and resume share.
 type turnFlags struct {
 	Workspace  string        `placeholder:"DIR" help:"The folder to work in. Default: the session's own, or for a new one the current folder."`
-	Ask        askMode       `placeholder:"WHO" enum:",tty,stdin,suspend,never" default:"" help:"Who answers: tty, stdin, suspend or never. Default: tty on a terminal, else never."`
+	Ask        *askMode      `placeholder:"WHO" enum:"tty,stdin,suspend,never" help:"Who answers: tty, stdin, suspend or never. Default: tty on a terminal, else never."`
 	AskTimeout time.Duration `placeholder:"DURATION" help:"Close a request that is unanswered for so long, such as 90s."`
 	Deny       []string      `placeholder:"PATH" sep:"none" help:"Deny reading and writing here, for the rest of the session. Repeatable."`
 	Sandbox    sandbox.Kind  `placeholder:"KIND" enum:"auto,landlock,external,off" default:"auto" help:"How tools are confined: auto, landlock (weaker), external (a container does it) or off. For this start only."`

@@ -72,7 +72,9 @@ func execute(args []string) exitCode {
 	var cli commands
 	parser := kong.Must(&cli, kong.Name("turnstate"), kong.Description(description), kong.Vars{"version": "turnstate " + version()},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}))
-	if len(args) > 0 && args[0] == "help" {
+	if len(args) == 0 {
+		parser.Stdout, parser.Exit, args = os.Stderr, func(int) { os.Exit(int(exitUsage)) }, []string{"--help"}
+	} else if args[0] == "help" {
 		args = append(args[1:], "--help")
 	}
 	parsed, err := parser.Parse(args)
@@ -93,16 +95,8 @@ func execute(args []string) exitCode {
 	return a.fail(err)
 }
 
-// Validate is called by the parser.
-func (f *commonFlags) Validate() error {
-	if f.Session == "" {
-		return nil
-	}
-	return f.Session.Validate()
-}
-
-// refuseEmpty keeps an unset shell variable from choosing a default: another
-// log, a new session, or no turn key.
+// refuseEmpty keeps an unset shell variable from choosing a default, such as
+// another log or no key.
 func refuseEmpty(parsed *kong.Context) error {
 	for _, p := range parsed.Path {
 		if f := p.Flag; f != nil && f.Target.Kind() == reflect.String && f.Target.IsZero() && !f.Tag.Has("mayBeEmpty") {

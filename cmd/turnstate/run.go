@@ -33,8 +33,6 @@ func (c *runCmd) Run(a *app) error {
 		return usagef("the prompt is empty")
 	case c.TurnKey != "" && a.Session == "":
 		return usagef("--turn-key needs --session, since a key belongs to one session")
-	case c.TurnKey != "" && c.TurnKey.Validate() != nil:
-		return usageError{error: c.TurnKey.Validate()}
 	case c.Workspace != "" && !paths.IsDir(c.Workspace):
 		return usagef("the workspace %s is not a folder", c.Workspace)
 	}
