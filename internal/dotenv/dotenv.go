@@ -20,7 +20,7 @@ var (
 	comment = regexp.MustCompile(`[\s\p{Zs}]#`)
 	// A malformed line may be a piece of a value, so an error repeats only what
 	// is plainly meant as a name.
-	meantAsName = regexp.MustCompile(`^([\pL\d_.\x00\r-]{1,64})\s*=[^=]|^([A-Z][A-Z_]{0,63})(?:[:\s]|$)`)
+	meantAsName = regexp.MustCompile(`^([\pL\d_.\x00\r-]{1,64})\s*=(?:[^=]|$)|^([A-Z][A-Z_]{0,63})(?:[:\s]|$)`)
 )
 
 // Parse returns the variables of the text, by name. Of two with one name the

@@ -53,6 +53,7 @@ type site struct {
 	// configure edits the host at each start.
 	configure func(*Host)
 	client    engine.Client
+	extra     []toolruntime.Tool
 	warnings  []string
 }
 
@@ -204,7 +205,9 @@ func (s *site) resume(c Caller, session requestlog.SessionID) func() (*Place, er
 	}
 }
 
-func (s *site) tools() []toolruntime.Tool { return append(tools.Files(), must(box()).Shell()) }
+func (s *site) tools() []toolruntime.Tool {
+	return append(append(tools.Files(), must(box()).Shell()), s.extra...)
+}
 
 // A segment is a running one, on which the test plays the model.
 type segment struct {
