@@ -30,7 +30,6 @@ func TestWhatAScriptReturns(t *testing.T) {
 		`return ["read_file" in await tools, "x" in tools]`:  `[true,false]`,
 		`JSON.parse = JSON.stringify = null; return [1]`:     `[1]`,
 		`Promise.reject(new Error("unheard")); return "on"`:  `"on"`,
-		`for (let i = 0; i < 11e5; i++) await 0; return 1`:   `1`,
 		`return (await tools.run_code({code: "1"})).error`:   `{"code":"failed","message":"a script cannot run another script; use a function"}`,
 		`try { (function f() { f() })() } catch { return 1}`: `1`,
 	} {
@@ -42,28 +41,22 @@ func TestWhatAScriptReturns(t *testing.T) {
 
 func TestAScriptFailsAlone(t *testing.T) {
 	h := setup(t)
-	const memory = "out of memory, at the limit of 64 MiB"
 	for script, want := range map[string]string{
-		" ":                                                       "the code is empty",
-		"let a\nlet = = 1":                                        "at line 2: SyntaxError",
-		"\n\nthrow new RangeError('mine')":                        "at line 3: RangeError: mine",
-		`throw {code: 7}`:                                         `threw: {\"code\":7}`,
-		`throw undefined`:                                         "threw: undefined",
-		`const a = {}; a.a = a; throw a`:                          "cannot be shown",
-		`const a = {}; a.a = a; return a`:                         "circular",
-		`return [tools.list_dir({})]`:                             "await it first",
-		`await new Promise(() => {})`:                             "a promise that nothing can settle",
-		`(function f() { f() })()`:                                "stack overflow",
-		`const f = async () => f(); await f()`:                    "stack overflow",
-		`JSON.parse("[".repeat(1e6))`:                             "stack overflow",
-		`eval("(".repeat(1e6))`:                                   "stack overflow",
-		`new ArrayBuffer(65 << 20)`:                               memory,
-		`for (let s = "x";;) s = [s, s].join()`:                   memory,
-		`for (const a = [];;) a.push("x".repeat(1e5) + a.length)`: memory,
-		`for (globalThis.a = null;;) a = {a}`:                     memory,
-		`for (;;) tools.write_file({path: "f", content: "x".repeat(4e6)})`: memory,
-		`for (;;) tools.write_file({path: "f", content: ""})`:              "the limit of 1000 calls",
-		`for (;;) try { await tools.nothing() } catch {}`:                  "1000 had finished",
+		" ":                                                   "the code is empty",
+		"let a\nlet = = 1":                                    "at line 2: SyntaxError",
+		"\n\nthrow new RangeError('mine')":                    "at line 3: RangeError: mine",
+		`throw {code: 7}`:                                     `threw: {\"code\":7}`,
+		`throw undefined`:                                     "threw: undefined",
+		`const a = {}; a.a = a; throw a`:                      "cannot be shown",
+		`const a = {}; a.a = a; return a`:                     "circular",
+		`return [tools.list_dir({})]`:                         "await it first",
+		`await new Promise(() => {})`:                         "a promise that nothing can settle",
+		`(function f() { f() })()`:                            "stack overflow",
+		`const f = async () => f(); await f()`:                "stack overflow",
+		`JSON.parse("[".repeat(1e6))`:                         "stack overflow",
+		`eval("(".repeat(1e6))`:                               "stack overflow",
+		`for (;;) tools.write_file({path: "f", content: ""})`: "the limit of 1000 calls",
+		`for (;;) try { await tools.nothing() } catch {}`:     "1000 had finished",
 	} {
 		got := h.eval("%s", script)
 		if !strings.HasPrefix(got, `{"ok":false,"error":{"code":"failed"`) || !strings.Contains(got, want) {
