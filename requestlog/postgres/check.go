@@ -47,6 +47,9 @@ func (s *Store) check(ctx context.Context) error {
 			where h.seq is distinct from r.n limit 1`, func(r row) error {
 			return damaged("session %q has %d records, but its head names record %d", r[0], r.number(2), r.number(1))
 		}},
+		{`select session from @heads where activity < 0 limit 1`, func(r row) error { // which Sessions passed over
+			return damaged("the head of session %q does not match its last record", r[0])
+		}},
 		{`select session from @keys k full join (
 				select key, session, max(seq) as seq from @records where key is not null group by key, session) r using (key, session)
 			where k.seq is distinct from r.seq limit 1`, func(r row) error {

@@ -109,7 +109,7 @@ func (s *Store) join(ctx context.Context) error {
 	limited, cancel := context.WithTimeout(ctx, s.config.Timeout)
 	defer cancel()
 	err := s.prepare(limited)
-	if err != nil && limited.Err() != nil && ctx.Err() == nil {
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 		return s.away(err)
 	}
 	if err != nil || s.config.ReadOnly {
