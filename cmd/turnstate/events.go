@@ -45,7 +45,9 @@ func (e *events) end(h *host, r engine.Result) error {
 	if err != nil {
 		return err
 	}
-	e.print(timeline.At(last.Session(), last.Seq(), last.Time()).Ended(r)...)
+	ended := timeline.At(last.Session(), last.Seq(), last.Time()).Ended(r)
+	h.conclude(&ended[len(ended)-1], r)
+	e.print(ended...)
 	if e.JSON || r.Status.Over() {
 		return nil
 	}

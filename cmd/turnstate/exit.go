@@ -117,7 +117,7 @@ func (a *app) classify(err error) (_ exitCode, hints []string) {
 			return exitDamaged, nil
 		}
 		return exitDamaged, []string{a.damageAdvice()}
-	case p != nil && a.Session != "":
+	case p != nil && a.Session != "" && p.Reason != lineage.AdmissionRefused: // of which the log knows nothing
 		return exitParked, []string{"for what to type next: " + a.command(a.Session, "status")}
 	case p != nil:
 		return exitParked, nil

@@ -13,6 +13,7 @@ import (
 	"github.com/turnstate/turnstate/internal/paths"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/toolruntime"
+	"github.com/turnstate/turnstate/toolruntime/environment"
 	"github.com/turnstate/turnstate/toolruntime/sandbox"
 )
 
@@ -37,6 +38,8 @@ type host struct {
 	log      *log
 	engine   *engine.Engine
 	sandbox  *sandbox.Sandbox // nil if this machine has none
+	places   *environment.Host
+	admitted *environment.Place
 	change   engine.Change
 	config   toolruntime.Config
 	model    toolruntime.Model
@@ -81,6 +84,9 @@ func (h *host) configure() (err error) {
 		return usagef("--max-steps must be at least 1")
 	case f.MaxSteps != nil:
 		h.config.MaxSteps = *f.MaxSteps
+	}
+	if err := f.check(f.Workspace); err != nil {
+		return err
 	}
 	h.change = engine.Change{Mode: f.Sandbox.Mode(), By: whoami()}
 	if h.change.Deny, err = entries("--deny", negotiation.Read, f.Deny); err != nil {

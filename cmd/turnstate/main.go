@@ -44,6 +44,9 @@ type commands struct {
 	Import importCmd `cmd:"" group:"Keep" help:"Add an export, or another host's request rows, to the log."`
 	Prune  pruneCmd  `cmd:"" group:"Keep" help:"Remove old finished sessions."`
 
+	Vars       varsCmd       `cmd:"" group:"Set up" help:"Save variables for the processes that tools start."`
+	Env        envCmd        `cmd:"" group:"Set up" help:"Create, grant and choose workspaces that outlive a turn."`
+	Binding    bindingCmd    `cmd:"" group:"Set up" help:"Make keys, and sign runs."`
 	Doctor     doctorCmd     `cmd:"" group:"Set up" help:"Say which sandbox this machine can enforce."`
 	Completion completionCmd `cmd:"" group:"Set up" help:"Print a script that completes commands in a shell."`
 

@@ -28,6 +28,9 @@ Examples:
 }
 
 func (c *runCmd) Run(a *app) error {
+	if err := c.bind(&a.Session, &c.TurnKey); err != nil {
+		return err
+	}
 	switch {
 	case strings.TrimSpace(c.Prompt) == "":
 		return usagef("the prompt is empty")

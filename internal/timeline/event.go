@@ -70,6 +70,8 @@ type Event struct {
 	HiddenNeeds bool                  `json:"hidden_needs,omitempty"`
 	FailedCalls *int                  `json:"failed_calls,omitempty"`
 	Checkpoint  requestlog.Checkpoint `json:"checkpoint,omitzero"`
+	Environment string                `json:"environment,omitempty"`
+	Choice      string                `json:"choice,omitempty"`
 
 	Boundary *negotiation.Boundary `json:"boundary,omitempty"`
 	Text     string                `json:"text,omitempty"`

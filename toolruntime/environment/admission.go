@@ -21,6 +21,7 @@ import (
 type admission struct {
 	Tenant      string `json:"tenant,omitempty"`
 	User        string `json:"user,omitempty"`
+	Project     string `json:"project,omitempty"` // if it is not the workspace's
 	Environment ID     `json:"environment,omitempty"`
 	ReadOnly    bool   `json:"read_only,omitempty"`
 	// Choosing means that the turn runs nowhere, and can only choose.
@@ -52,7 +53,7 @@ var errUnbound = forbidden("this host runs only turns that have a signed binding
 
 // first proves a new turn, and gives t its place.
 func (h *Host) first(ctx context.Context, eng *engine.Engine, c Caller, t *engine.Turn, signed *storedBinding, last lineage.Turn) (p pass, err error) {
-	p.admission = admission{Tenant: c.Tenant, User: c.User, Binding: signed}
+	p.admission = admission{Tenant: c.Tenant, User: c.User, Project: c.Project, Binding: signed}
 	if signed != nil {
 		err = signed.admits(*t)
 	} else if h.Trust.Required {
@@ -65,7 +66,7 @@ func (h *Host) first(ctx context.Context, eng *engine.Engine, c Caller, t *engin
 		err = h.locate(ctx, c, t.Workspace, &p)
 	}
 	if err == nil && signed != nil {
-		err = signed.checkAudience(c.Project, p.workspace)
+		err = signed.checkAudience(p)
 	}
 	if err == nil {
 		p.variables, err = h.load(ctx, c.Credential, p)
@@ -223,7 +224,7 @@ func (h *Host) load(ctx context.Context, credential Secret, p pass) (v toolrunti
 	if !paths.IsDir(p.workspace) {
 		return v, nil // the engine parks the turn, and says why
 	}
-	name, err := Project(p.workspace)
+	name, err := p.project()
 	if err != nil {
 		return v, err
 	}

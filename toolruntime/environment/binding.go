@@ -124,6 +124,16 @@ type Trust struct {
 	Required bool
 }
 
+// TurnOf returns the session and the turn key of a token that a trusted key has
+// signed. It admits nothing: [Host.Begin] checks the rest, and refuses likewise.
+func (t Trust) TurnOf(token Secret) (requestlog.SessionID, requestlog.TurnKey, error) {
+	b, err := t.open(token)
+	if b == nil {
+		return "", "", refused(cmp.Or(err, errUnbound))
+	}
+	return b.Session, requestlog.TurnKey(b.Subject), nil
+}
+
 // A storedBinding is a verified one, as the turn's first record holds it.
 type storedBinding struct {
 	claims
@@ -203,10 +213,8 @@ func (b *storedBinding) admits(t engine.Turn) error {
 	return badBinding(err)
 }
 
-func (b *storedBinding) checkAudience(project, workspace string) (err error) {
-	if project == "" {
-		project, err = Project(workspace)
-	}
+func (b *storedBinding) checkAudience(p pass) error {
+	project, err := p.project()
 	if err == nil && b.Audience[0] != project {
 		err = badBinding(fmt.Errorf("its audience is the project %q, not %q", b.Audience[0], project))
 	}

@@ -49,7 +49,7 @@ func (s *site) binding(session requestlog.SessionID, source Source, id ID) Bindi
 
 func (s *site) signed(c Caller, b Binding) func() (*Place, error) {
 	c.Binding = must(b.Sign(signingKey, "new"))
-	return s.begin(c, engine.Turn{Workspace: s.path("p"), Input: "deploy"})
+	return s.begin(c, engine.Turn{Session: b.Session, Key: b.Key, Workspace: s.path("p"), Input: "deploy"})
 }
 
 func TestABindingGivesItsOwnVariablesOnly(t *testing.T) {
@@ -185,6 +185,6 @@ func TestATokenFromNodeVerifies(t *testing.T) {
 		dir := s.bindings()
 		key, token, _ := strings.Cut(string(must(exec.Command("node", "-e", signer, dir).Output())), " ")
 		s.host.Trust.Keys = map[string]ed25519.PublicKey{"node": must(base64.RawURLEncoding.DecodeString(key))}
-		s.same(s.run(s.begin(Caller{Identity: alice, Binding: Secret(token)}, engine.Turn{Workspace: dir, Input: "déploy"})).sees("DB"), "PROD-DB")
+		s.same(s.run(s.begin(Caller{Identity: alice, Binding: Secret(token)}, engine.Turn{Session: "s", Key: "m1", Workspace: dir, Input: "déploy"})).sees("DB"), "PROD-DB")
 	})
 }

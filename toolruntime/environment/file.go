@@ -16,7 +16,6 @@ import (
 
 	"github.com/turnstate/turnstate/internal/boltfile"
 	"github.com/turnstate/turnstate/internal/paths"
-	"github.com/turnstate/turnstate/requestlog"
 )
 
 // File returns the settings of the bbolt log at path, which need not exist yet.
@@ -64,10 +63,9 @@ func (f folder) Setting(ctx context.Context, key string) ([]byte, error) {
 		return data[n:], nil
 	}
 	if version := 0; scanned(data, &version) && version > 1 {
-		return nil, fmt.Errorf("%w: %s is of format %d; upgrade turnstate", requestlog.ErrNewer, f.path(key), version)
+		return nil, fmt.Errorf("%s: %w", f.path(key), errNewer)
 	}
-	return nil, fmt.Errorf("%w: %s fails its checksum; restore that file, or remove it and save the setting again",
-		requestlog.ErrDamaged, f.path(key))
+	return nil, fmt.Errorf("%s: %w; restore that file, or remove it and save the setting again", f.path(key), errDamaged)
 }
 
 func scanned(data []byte, version *int) bool {

@@ -12,8 +12,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-
-	"github.com/turnstate/turnstate/requestlog"
 )
 
 func TestSettingsCompareAndSwap(t *testing.T) {
@@ -64,7 +62,7 @@ func TestADamagedFileIsNeverUnset(t *testing.T) {
 		}
 		_, err := f.Setting(t.Context(), "k")
 		swapped, swapErr := f.SwapSetting(t.Context(), "k", nil, []byte("new"))
-		if !errors.Is(err, requestlog.ErrDamaged) && !errors.Is(err, requestlog.ErrNewer) || swapped || swapErr == nil {
+		if !errors.Is(err, errDamaged) && !errors.Is(err, errNewer) || swapped || swapErr == nil {
 			t.Fatalf("%q gave %v and %v", data, err, swapErr)
 		}
 	}
@@ -72,11 +70,11 @@ func TestADamagedFileIsNeverUnset(t *testing.T) {
 
 func TestAValueOfAnotherFormatIsRefused(t *testing.T) {
 	for text, want := range map[string]error{
-		`{"format":2,"value":{}}`:                  requestlog.ErrNewer,
-		`{"format":1,"value":{"plain":"hunter2"}}`: requestlog.ErrDamaged,
-		`{"format":1}`:                             requestlog.ErrDamaged,
-		`{}`:                                       requestlog.ErrDamaged,
-		``:                                         requestlog.ErrDamaged,
+		`{"format":2,"value":{}}`:                  errNewer,
+		`{"format":1,"value":{"plain":"hunter2"}}`: errDamaged,
+		`{"format":1}`:                             errDamaged,
+		`{}`:                                       errDamaged,
+		``:                                         errDamaged,
 	} {
 		if _, err := decode[storedLayer]([]byte(text)); !errors.Is(err, want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s gave %v", text, err)

@@ -42,8 +42,8 @@ type Caller struct {
 	Key Secret
 	// Binding is a token from [Binding.Sign].
 	Binding Secret
-	// Project is the audience that a new turn's binding must have. The default
-	// is the [Project] of the turn's workspace.
+	// Project is a new turn's: the one whose variables it may get, and the
+	// audience of its binding. The default is the [Project] of its workspace.
 	Project string
 	// Credential is the caller's for that project, for [Host.Plane] to check.
 	Credential Secret
@@ -68,8 +68,7 @@ func (c Caller) keyFor(id ID) Secret {
 }
 
 // Begin is [engine.Engine.Begin] in the place that the caller may use. A session
-// belongs to the user of its turns. With a binding, the turn's session and key
-// may be left empty.
+// belongs to the user of its turns.
 //
 // If it refuses, the error is a [*lineage.Parked] and nothing has been written.
 func (h *Host) Begin(ctx context.Context, eng *engine.Engine, c Caller, t engine.Turn) (*Place, error) {
@@ -82,9 +81,6 @@ func (h *Host) Begin(ctx context.Context, eng *engine.Engine, c Caller, t engine
 	signed, err := h.Trust.open(c.Binding)
 	if err != nil {
 		return nil, refused(err)
-	}
-	if signed != nil {
-		t.Session, t.Key = cmp.Or(t.Session, signed.Session), cmp.Or(t.Key, requestlog.TurnKey(signed.Subject))
 	}
 	last, err := lastTurn(ctx, eng, t.Session)
 	if err != nil {
@@ -150,6 +146,13 @@ type pass struct {
 }
 
 type passKey struct{ host *Host }
+
+func (p pass) project() (string, error) {
+	if p.Project != "" {
+		return p.Project, nil
+	}
+	return Project(p.workspace)
+}
 
 func (p pass) withTools(names []string) []string {
 	if names == nil || !p.retained() {

@@ -22,10 +22,11 @@ func Project(dir string) (string, error) {
 		return "", fmt.Errorf("the project's folder %s is not a folder", dir)
 	}
 	for top := dir; strings.Contains(top, "/") && top != "/"; top = path.Dir(top) {
-		if _, err := os.Lstat(top + "/.git"); err == nil {
-			if parent, ok := parentOf(top); ok {
-				return parent, nil
-			}
+		if parent, ok := parentOf(top); ok {
+			return parent, nil
+		}
+		// Not any .git will do: the sandbox makes an empty one to guard its name.
+		if pointer(top+"/.git/config") != "" || pointer(top+"/.git") != "" {
 			return top, nil
 		}
 	}
@@ -37,8 +38,11 @@ func Project(dir string) (string, error) {
 // PARENT/.git/worktrees/NAME/gitdir, which must point back.
 func parentOf(top string) (string, bool) {
 	link, ok := strings.CutPrefix(pointer(top+"/.git"), "gitdir: ")
+	if !ok {
+		return "", false
+	}
 	entry, err := paths.Resolve(top, link)
-	if !ok || err != nil || path.Base(path.Dir(entry)) != "worktrees" {
+	if err != nil || path.Base(path.Dir(entry)) != "worktrees" {
 		return "", false
 	}
 	back, ok := strings.CutSuffix(pointer(entry+"/gitdir"), "/.git")
@@ -53,7 +57,7 @@ func parentOf(top string) (string, bool) {
 	return repository, paths.IsDir(repository+"/objects") && pointer(repository+"/HEAD") != ""
 }
 
-// pointer returns the line in a small regular file, or "", which proves nothing.
+// pointer returns the start of a regular file, or "", which proves nothing.
 func pointer(name string) string {
 	if info, err := os.Lstat(name); err != nil || !info.Mode().IsRegular() {
 		return ""

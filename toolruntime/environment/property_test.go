@@ -164,6 +164,7 @@ func (m *simulation) beginTurn(u *naiveUser, passed int) {
 	if bound {
 		b := m.binding(turn.Session, branch, "prod")
 		b.Key += requestlog.TurnKey(fmt.Sprint("-", m.moves))
+		turn.Key = b.Key
 		c.Binding, want = must(b.Sign(signingKey, "new")), want && c.Credential == "good"
 	}
 	if m.start("began", u, want, m.begin(c, turn)) {

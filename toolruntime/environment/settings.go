@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-
-	"github.com/turnstate/turnstate/requestlog"
 )
 
 // Settings keep variables, grants and choices, apart from the log. [File] is one
@@ -25,6 +23,12 @@ type Settings interface {
 // ErrChanged means that someone else changed a setting first. Nothing was written.
 var ErrChanged = errors.New("someone else changed it first")
 
+// These are not the log's errors, whose remedies would not help.
+var (
+	errDamaged = errors.New("it is damaged")
+	errNewer   = errors.New("it is of a newer format; upgrade turnstate")
+)
+
 // format is the version of every stored value, and of a turn's admission.
 const format = 1
 
@@ -40,10 +44,10 @@ func decode[T any](data []byte) (value T, err error) {
 	var v versioned[json.RawMessage]
 	err = json.Unmarshal(data, &v)
 	if err == nil && v.Format > format {
-		return value, fmt.Errorf("%w: it is of format %d; upgrade turnstate", requestlog.ErrNewer, v.Format)
+		return value, errNewer
 	}
 	if err != nil || v.Format != format || json.Unmarshal(v.Value, &value) != nil {
-		return value, fmt.Errorf("%w: it is not what turnstate wrote", requestlog.ErrDamaged)
+		return value, errDamaged
 	}
 	return value, nil
 }

@@ -117,7 +117,7 @@ func TestAWorktreeBelongsToTheRepositoryThatListsIt(t *testing.T) {
 		git -C main worktree add -q ../tree; git clone -q --bare main bare.git; git -C bare.git worktree add -q ../bare-tree
 		git -C main worktree add -q ../relative
 		echo 'gitdir: ../main/.git/worktrees/relative' > relative/.git; echo ../../../../relative/.git > main/.git/worktrees/relative/gitdir
-		mkdir -p main/sub tree/sub none copied linked direct fifo forged/x/worktrees/n sibling
+		mkdir -p main/guarded/.git/config main/sub tree/sub none copied linked direct fifo forged/x/worktrees/n sibling
 		cp tree/.git copied/.git; ln -s ../tree/.git linked/.git; mkfifo fifo/.git
 		echo "gitdir: $PWD/main/.git" > direct/.git
 		echo 'gitdir: x/worktrees/n' > forged/.git; echo "$PWD/forged/.git" > forged/x/worktrees/n/gitdir
@@ -129,7 +129,7 @@ func TestAWorktreeBelongsToTheRepositoryThatListsIt(t *testing.T) {
 	}
 	for dir, want := range map[string]string{
 		"main/sub": "main", "tree": "main", "tree/sub": "main", "relative": "main", "bare-tree": "bare.git", "none": "none",
-		"copied": "copied", "linked": "linked", "direct": "direct", "fifo": "fifo", "forged": "forged", "sibling": "sibling",
+		"main/guarded": "main", "copied": "copied", "linked": "linked", "direct": "direct", "fifo": "fifo", "forged": "forged", "sibling": "sibling",
 	} {
 		s.same(must(filepath.Rel(s.top, must(Project(s.path(dir))))), want)
 	}
