@@ -1,0 +1,16 @@
+package enginetest
+
+import "time"
+
+const (
+	// patience is how long a cancel may take to reach the client, so that a
+	// runtime that loses it fails and does not hang.
+	patience = 10 * time.Second
+	// minMoves and maxMoves bound a random history: long enough for a few turns
+	// and crashes, short enough to play thousands.
+	minMoves, maxMoves = 10, 30
+	// maxCalls bounds a random step. Four is enough for a script between two calls.
+	maxCalls = 4
+	// rounds is the engine's default budget, which the model must know for itself.
+	rounds = 3
+)

@@ -1,0 +1,160 @@
+package enginetest
+
+import (
+	"fmt"
+	"slices"
+)
+
+// The model is the specification, written as plainly as it can be. Its files
+// import nothing of turnstate's. It changes what is durable only just after
+// storing the record that says so, which lets it die between any two records.
+type model struct {
+	trace
+	fuse int // how many records this move stores before the host dies
+
+	down     bool
+	config   move // the last recover
+	grants   grants
+	turns    []*turn
+	requests []*request
+	calls    int
+	answers  int      // approvals and denials so far
+	live     *running // dies with the segment
+}
+
+type turn struct {
+	key, input, workspace string
+	admitted, denied      bool
+	status                string
+	stepClosed            bool
+	last                  *request
+	open                  []*openCall
+}
+
+const noFuse = -1
+
+// death is what the model panics with to leave a move where the host left it.
+type death struct{}
+
+func newModel() *model { return &model{down: true, config: move{verb: "recover"}} }
+
+func (m *model) store(format string, args ...any) {
+	if len(m.stored) == m.fuse {
+		panic(death{})
+	}
+	m.stored = append(m.stored, fmt.Sprintf(format, args...))
+}
+
+func (m *model) see(format string, args ...any) {
+	m.seen = append(m.seen, fmt.Sprintf(format, args...))
+}
+
+// turn returns the latest turn, which has no status if there is none.
+func (m *model) turn() *turn {
+	if len(m.turns) == 0 {
+		return new(turn)
+	}
+	return m.turns[len(m.turns)-1]
+}
+
+func (m *model) unfinished() bool {
+	return slices.Contains([]string{"running", "suspended", "paused", "stopped", "failed", "interrupted"}, m.turn().status)
+}
+
+// applies reports whether a host could make the move now. If not, it is skipped.
+func (m *model) applies(mv move) bool {
+	switch mv.verb {
+	case "step", "finish", "pause", "stop", "error", "compact":
+		return m.live != nil
+	case "steer", "abandon":
+		return m.unfinished()
+	case "answer":
+		return number(mv.option("back")) < len(m.requests)
+	case "resolve":
+		return len(m.inDoubt()) > 0
+	case "continue", "widen", "revoke", "forbid", "lift", "mode":
+		return len(m.turns) > 0
+	}
+	return true
+}
+
+// play returns what must come of a move.
+func (m *model) play(mv move, fuse int) (t trace) {
+	m.trace, m.fuse = trace{}, fuse
+	defer func() {
+		p := recover()
+		if p != nil && p != (death{}) {
+			panic(p)
+		}
+		if p != nil || fuse != noFuse {
+			m.down, m.live = true, nil
+		}
+		m.describe()
+		t = m.trace
+	}()
+	m.apply(mv)
+	return t
+}
+
+func (m *model) apply(mv move) {
+	switch mv.verb {
+	case "crash":
+		panic(death{})
+	case "recover":
+		m.config, m.down, m.live = mv, false, nil
+		if m.turn().status == "running" {
+			m.closePending("host_restarted")
+			m.end("interrupted")
+		}
+	case "begin":
+		m.begin(mv)
+	case "continue":
+		m.resume(m.turn(), mv)
+	case "step":
+		m.step(mv.direct())
+	case "finish":
+		m.finish()
+	case "pause", "stop", "error":
+		m.end(endings[mv.verb])
+	case "abandon":
+		if !m.busy() {
+			m.endTurn("abandoned")
+		}
+	case "answer":
+		r := m.requests[len(m.requests)-1-number(mv.option("back"))]
+		if m.answer(r, mv.words[0]); r.decision == mv.words[0] {
+			m.see("answer %s", r.outcome)
+		} else {
+			m.see("answer lost to %s", r.outcome)
+		}
+	case "resolve":
+		m.resolve(m.inDoubt()[0], mv.words[0])
+	case "widen", "revoke", "forbid", "lift", "mode":
+		m.change(mv.verb, mv.words[0])
+	case "steer":
+		if m.store("steered"); m.live != nil {
+			m.live.steered = true
+		}
+	case "compact":
+		m.store("replaced")
+	case "legacy":
+		m.store("legacy")
+	}
+}
+
+// endings are the statuses that the host's own moves give a segment.
+var endings = map[string]string{"pause": "paused", "stop": "stopped", "error": "failed"}
+
+// describe says how the session must stand, if there is a host to ask.
+func (m *model) describe() {
+	t := m.turn()
+	if m.down || t.status == "" {
+		return
+	}
+	pending, doubts := m.pending() != nil, len(m.inDoubt())
+	ready := m.unfinished() && t.status != "running" && t.status != "stopped" && !pending && doubts == 0
+	m.state = stateLines(t.status, t.denied, pending, ready, doubts, those(m.covered), those(m.blocked))
+	if g := m.live; g != nil {
+		m.state = append(m.state, budgetLines(g.invalid.spent, g.unresolved.spent, g.final())...)
+	}
+}

@@ -1,0 +1,132 @@
+package enginetest
+
+import "slices"
+
+// An openCall has no result yet.
+type openCall struct {
+	call
+	number     int
+	answers    int // how many had been given when it was dispatched
+	script     *openCall
+	started    bool // and so must never run again
+	unsure     bool // a call inside it may or may not have happened
+	resolution string
+	request    *request
+}
+
+func (m *model) step(calls []call) {
+	g := m.live
+	if g.final() {
+		m.see("refused final")
+		return
+	}
+	m.store("stepped")
+	m.turn().stepClosed, g.invalid.thisStep, g.unresolved.thisStep = false, false, false
+	var open []*openCall
+	for _, c := range calls {
+		open = append(open, m.announce(c, nil))
+	}
+	m.runAll(open)
+}
+
+func (m *model) announce(c call, script *openCall) *openCall {
+	m.store("called %d", m.calls+1)
+	m.calls++
+	open := &openCall{call: c, number: m.calls, answers: m.answers, script: script}
+	m.turn().open = append(m.turn().open, open)
+	return open
+}
+
+func (m *model) runAll(calls []*openCall) {
+	for _, c := range calls {
+		if m.run(c); m.live == nil {
+			return
+		}
+	}
+	m.next()
+}
+
+// run takes a call to its result, unless the segment is suspended first.
+func (m *model) run(c *openCall) {
+	g, denied := m.live, m.turn().denied
+	if c.request == nil && c.thing != bad && c.thing != "" {
+		g.misdeclared = slices.DeleteFunc(g.misdeclared, func(tool string) bool { return tool == c.tool || c.tool == "ask" })
+	}
+	switch {
+	case c.request != nil:
+		m.conclude(c)
+	case c.thing != bad && m.covered(c.thing) && c.tool == "ask":
+		m.result(c, "ok")
+	case c.thing != bad && m.covered(c.thing):
+		m.perform(c)
+	case denied:
+		m.refuse(c, "negotiation_closed", true)
+	case c.thing == bad:
+		g.misdeclared = append(g.misdeclared, c.tool)
+		m.refuse(c, "invalid_declaration", true)
+	case m.blocked(c.thing):
+		m.refuse(c, "conflict", true)
+	case c.tool != "ask":
+		m.refuse(c, "boundary_required", true)
+	case m.turn().stepClosed:
+		m.refuse(c, "closed", m.turn().last.settledIn == g)
+	default:
+		m.ask(c)
+	}
+}
+
+func (m *model) perform(c *openCall) {
+	once := !m.lasting(c.thing)
+	if once || c.tool != "look" {
+		m.store("started %d", c.number)
+		c.started = c.tool != "look"
+	}
+	if once {
+		m.grants.spend(c.thing)
+	}
+	reaches := func(t thing) bool { return !m.blocked(t) && (m.lasting(t) || related(gives, []thing{c.thing}, t)) }
+	m.forget(reaches)
+	m.see("%s reaches %v", c.tool, those(reaches))
+	if slices.Contains(c.words, "crash") {
+		panic(death{})
+	}
+	for _, inner := range c.inner {
+		if m.run(m.announce(inner, c)); m.live == nil {
+			return
+		}
+	}
+	m.result(c, "ok")
+}
+
+func (m *model) forget(met func(thing) bool) { m.live.unmet = slices.DeleteFunc(m.live.unmet, met) }
+
+// refuse charges a call only for what it could have known, and only for what
+// happened in this segment.
+func (m *model) refuse(c *openCall, code string, thisSegment bool) {
+	g := m.live
+	if c.thing != bad {
+		g.unmet = append(g.unmet, c.thing)
+	}
+	switch {
+	case c.answers < m.answers || !thisSegment || code == "denied":
+	case code == "negotiation_closed":
+		g.pressed = true
+	case code == "invalid_declaration":
+		g.invalid.charge()
+	default:
+		g.unresolved.charge()
+	}
+	m.result(c, code)
+}
+
+func (b *budget) charge() {
+	if !b.thisStep {
+		*b = budget{spent: b.spent + 1, thisStep: true}
+	}
+}
+
+func (m *model) result(c *openCall, code string) {
+	m.store("result %d %s", c.number, code)
+	t := m.turn()
+	t.open = drop(t.open, slices.Index(t.open, c))
+}

@@ -1,0 +1,161 @@
+package enginetest
+
+import (
+	"cmp"
+	"slices"
+)
+
+// running is what the model remembers of a segment, and never stores.
+type running struct {
+	invalid, unresolved budget
+	pressed             bool // more was asked for after a denial
+	unmet               []thing
+	misdeclared         []string // tools
+	steered, unattended bool
+}
+
+type budget struct {
+	spent    int
+	thisStep bool
+}
+
+func (g *running) final() bool {
+	return g.pressed || g.invalid.spent >= rounds || g.unresolved.spent >= rounds
+}
+
+func (m *model) busy() bool {
+	if m.live != nil {
+		m.see("refused busy")
+	}
+	return m.live != nil
+}
+
+func (m *model) unadmitted(t *turn) bool { return t.admitted && m.config.option("admit") != "" }
+
+func (m *model) begin(mv move) {
+	t := &turn{
+		key: mv.option("key"), input: mv.option("input"), admitted: mv.has("admitted"), status: "running",
+		workspace: cmp.Or(mv.option("in"), m.turn().workspace, "home"),
+	}
+	i := slices.IndexFunc(m.turns, func(old *turn) bool { return old.key == t.key && t.key != "" })
+	switch {
+	case i >= 0 && m.turns[i].input != t.input:
+		m.see("refused key_reused")
+	case i >= 0:
+		m.resume(m.turns[i], mv)
+	case m.busy():
+	case m.unadmitted(t):
+		m.see("parked admission_refused")
+	default:
+		if m.unfinished() {
+			m.endTurn("superseded")
+		}
+		m.store("began")
+		if t.workspace != m.turn().workspace {
+			m.grants = grants{session: []thing{thing("w/" + t.workspace)}, forbidden: m.grants.forbidden}
+		}
+		m.turns, m.live = append(m.turns, t), &running{unattended: mv.has("unattended")}
+		m.next()
+	}
+}
+
+func (m *model) resume(t *turn, mv move) {
+	switch {
+	case t != m.turn() || !m.unfinished():
+		m.see("over %s denied=%t", t.status, t.denied)
+	case m.busy():
+	case len(m.inDoubt()) > 0 && !mv.has("accept"):
+		m.see("parked call_in_doubt")
+	case cmp.Or(mv.option("in"), t.workspace) != t.workspace:
+		m.see("parked workspace_changed")
+	case m.unadmitted(t):
+		m.see("parked admission_refused")
+	default:
+		for _, c := range m.inDoubt() {
+			m.resolve(c, "unknown")
+		}
+		m.store("continued")
+		t.status, m.live = "running", &running{unattended: mv.has("unattended")}
+		if r := m.pending(); r != nil && !m.put(r, mv.reply()) {
+			return
+		}
+		m.cutOff(func(c *openCall) bool { return c.started || c.hidden })
+		m.runAll(slices.Clone(t.open))
+	}
+}
+
+// next is the edge of a step, where the model reads the history and gets its tools.
+func (m *model) next() {
+	m.live.steered = false
+	m.see("offer ask=%t", !m.turn().denied && !m.live.final() && !m.bypassed())
+}
+
+func (m *model) finish() {
+	g, t := m.live, m.turn()
+	if g.steered && !g.final() {
+		m.see("refused steered")
+		m.next()
+	}
+	if t.last != nil && t.last.outcome != "approved" {
+		g.unmet = append(g.unmet, t.last.thing)
+	}
+	m.forget(m.covered)
+	switch {
+	case t.denied || g.unresolved.spent >= rounds || len(g.unmet) > 0:
+		m.endTurn("permission_handoff")
+	case g.invalid.spent >= rounds || len(g.misdeclared) > 0:
+		m.endTurn("needs_correction")
+	default:
+		m.endTurn("completed")
+	}
+	m.see("over %s denied=%t", t.status, t.denied)
+}
+
+func (m *model) end(status string) {
+	m.store("ended %s", status)
+	m.turn().status, m.live = status, nil
+}
+
+func (m *model) endTurn(status string) {
+	m.closePending("turn_terminal")
+	m.cutOff(func(*openCall) bool { return true })
+	m.end(status)
+	m.grants.turn, m.grants.once = nil, nil
+}
+
+func (m *model) inDoubt() (calls []*openCall) {
+	for _, c := range m.turn().open {
+		if c.tool == "do" && c.started && c.resolution == "" && m.live == nil {
+			calls = append(calls, c)
+		}
+	}
+	return calls
+}
+
+func (m *model) resolve(c *openCall, resolution string) {
+	m.store("resolved %d %s", c.number, resolution)
+	c.resolution = resolution
+}
+
+// cutOff gives a result to each chosen call, the latest first.
+func (m *model) cutOff(chosen func(*openCall) bool) {
+	for _, c := range slices.Backward(slices.Clone(m.turn().open)) {
+		switch {
+		case !chosen(c):
+		case c.resolution == "happened":
+			m.result(c, "ok")
+		case c.resolution == "not_happened":
+			m.result(c, "not_happened")
+		case c.started && c.tool == "do" || c.unsure:
+			if m.result(c, "outcome_unknown"); c.hidden {
+				c.script.unsure = true
+			}
+		case c.started:
+			m.result(c, "interrupted")
+		case c.request != nil && c.request.outcome != "approved":
+			m.result(c, c.request.class())
+		default:
+			m.result(c, "not_run")
+		}
+	}
+}

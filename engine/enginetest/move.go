@@ -1,0 +1,149 @@
+package enginetest
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A move is one line of a transcript.
+type move struct {
+	verb  string
+	words []string
+	calls []call // of a step
+}
+
+// A call is one that the scripted model makes.
+type call struct {
+	tool   string // look, do, ask or script
+	thing  thing
+	words  []string // the client's reply, or "crash" in the middle of a do
+	hidden bool
+	inner  []call // of a script
+}
+
+const (
+	anyThing = `(r/dir|w/dir|r/dir/file|w/dir/file|net|deploy|r/dir2|w/home|w/away)`
+	decision = `(allow|allow_turn|allow_once|deny)`
+	reply    = `(` + decision + `( ` + decision + `)?|dismiss|blank|panic|late_deny|suspend|crash)`
+	cancels  = `(abort|timeout|stop)`
+	aCall    = ` (hidden )?((look|do)( bad| ` + anyThing + `)?|do( ` + anyThing + `)? crash|ask bad|ask ` + anyThing + ` ` + reply + `)`
+	lastCall = `(` + aCall + `| (hidden )?ask ` + anyThing + ` ` + cancels + `)`
+	segment  = `( in=(home|away))?( unattended| ` + reply + `)?`
+)
+
+var grammar = regexp.MustCompile(`^(` + strings.Join([]string{
+	`begin( key=\w+)?( input=\w+)?( admitted)?` + segment,
+	`continue( accept)?` + segment,
+	`step(` + aCall + `,)*` + lastCall,
+	`finish|pause|stop|error|steer|compact|legacy|abandon|crash`,
+	`answer ` + decision + `( back=\d{1,4})?`,
+	`resolve (happened|not_happened|unknown)`,
+	`(widen|revoke|forbid|lift) ` + anyThing,
+	`mode (managed|bypass)`,
+	`recover( forbid=` + anyThing + `)?( bypass)?( admit=(refuse|absent))?`,
+	`fail (before|after) [1-9]\d{0,3}`,
+	`expect .+`,
+}, "|") + `)$`)
+
+func parse(transcript string) (moves []move, err error) {
+	for i, line := range strings.Split(strings.TrimPrefix(transcript, "\ufeff"), "\n") {
+		line, _, _ = strings.Cut(line, "#")
+		if line = strings.Join(strings.Fields(line), " "); line == "" {
+			continue
+		}
+		if !grammar.MatchString(line) {
+			return nil, fmt.Errorf("line %d: %q is not a move; docs/testing.md lists them", i+1, line)
+		}
+		moves = append(moves, moveOf(line))
+	}
+	if moves == nil {
+		return nil, errors.New("the transcript has no move")
+	}
+	return moves, nil
+}
+
+// moveOf reads a line that fits the grammar.
+func moveOf(line string) move {
+	verb, rest, _ := strings.Cut(line, " ")
+	if verb != "step" {
+		return move{verb: verb, words: strings.Fields(rest)}
+	}
+	m := move{verb: verb}
+	for text := range strings.SplitSeq(rest, ", ") {
+		text, hidden := strings.CutPrefix(text, "hidden ")
+		words := strings.Fields(text)
+		c := call{tool: words[0], words: words[1:], hidden: hidden}
+		if len(c.words) > 0 && c.words[0] != "crash" {
+			c.thing, c.words = thing(c.words[0]), c.words[1:]
+		}
+		m.calls = append(m.calls, c)
+	}
+	return m
+}
+
+func (m move) String() string {
+	words := slices.Concat([]string{m.verb}, m.words)
+	for i, c := range m.calls {
+		if i > 0 {
+			words[len(words)-1] += ","
+		}
+		if c.hidden {
+			words = append(words, "hidden")
+		}
+		words = slices.Concat(words, strings.Fields(c.tool+" "+string(c.thing)), c.words)
+	}
+	return strings.Join(words, " ")
+}
+
+func transcriptOf(moves []move) string {
+	var b strings.Builder
+	for _, m := range moves {
+		fmt.Fprintln(&b, m)
+	}
+	return b.String()
+}
+
+func (m move) has(word string) bool { return slices.Contains(m.words, word) }
+
+// option returns the value of the word name=value, if there is one.
+func (m move) option(name string) string {
+	for _, word := range m.words {
+		if value, ok := strings.CutPrefix(word, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// reply returns what the client says to a request that was left pending.
+func (m move) reply() []string {
+	return slices.DeleteFunc(slices.Clone(m.words), func(word string) bool {
+		return strings.Contains(word, "=") || word == "admitted" || word == "accept"
+	})
+}
+
+// direct returns the step's calls, with each run of hidden ones inside a script.
+func (m move) direct() (calls []call) {
+	for i, c := range m.calls {
+		if !c.hidden {
+			calls = append(calls, c)
+			continue
+		}
+		if i == 0 || !m.calls[i-1].hidden {
+			calls = append(calls, call{tool: "script"})
+		}
+		script := &calls[len(calls)-1]
+		script.inner = append(script.inner, c)
+	}
+	return calls
+}
+
+// number reads digits that the grammar has checked. None is zero.
+func number(digits string) int {
+	n, _ := strconv.Atoi(digits)
+	return n
+}

@@ -1,0 +1,153 @@
+package enginetest
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/turnstate/turnstate/negotiation"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+var errDead = fmt.Errorf("%w: the host is dead", requestlog.ErrUncertain)
+
+// A witness outlives the hosts of one history, and notes what they do.
+type witness struct {
+	session requestlog.SessionID
+
+	mu       sync.Mutex
+	trace    trace
+	log      []requestlog.Checkpoint
+	calls    []requestlog.CallID
+	requests []requestlog.RequestID
+	commits  int
+	faults   map[int]string // from a commit's number to "before" or "after"
+	cutOff   bool           // a fault struck during this move
+}
+
+func (w *witness) see(format string, args ...any) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.trace.seen = append(w.trace.seen, fmt.Sprintf(format, args...))
+}
+
+// request returns the id of the latest request but back, and its number.
+func (w *witness) request(back int) (requestlog.RequestID, int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if n := len(w.requests) - back; n > 0 {
+		return w.requests[n-1], n
+	}
+	return "", 0
+}
+
+// A mortal is one host's store. Once the host is dead nothing reaches the log.
+type mortal struct {
+	requestlog.Store
+	witness *witness
+	dead    atomic.Bool
+}
+
+func (s *mortal) Head(ctx context.Context, id requestlog.SessionID) (requestlog.Head, error) {
+	if s.dead.Load() {
+		return requestlog.Head{}, errDead
+	}
+	return s.Store.Head(ctx, id)
+}
+
+func (s *mortal) Append(ctx context.Context, frames ...requestlog.Frame) (err error) {
+	w := s.witness
+	if frames[0].Session() != w.session { // recovery of what an earlier history left
+		return s.Store.Append(ctx, frames...)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if s.dead.Load() {
+		return errDead
+	}
+	w.commits++
+	fault := w.faults[w.commits]
+	if fault != "before" {
+		if err = s.Store.Append(ctx, frames...); err == nil {
+			err = w.note(frames)
+		}
+	}
+	if fault != "" {
+		w.cutOff = true
+		s.dead.Store(true)
+		return errDead
+	}
+	return err
+}
+
+func (w *witness) note(frames []requestlog.Frame) error {
+	for _, f := range frames {
+		r, err := requestlog.Codec{}.Open(f)
+		if err != nil {
+			return err
+		}
+		w.log, w.trace.stored = append(w.log, r.Checkpoint()), append(w.trace.stored, w.describe(r.Body))
+	}
+	return nil
+}
+
+func (w *witness) describe(body requestlog.Body) string {
+	call := func(id requestlog.CallID) int { return slices.Index(w.calls, id) + 1 }
+	outcome := func(id requestlog.RequestID, o negotiation.Outcome) string {
+		return fmt.Sprintf("outcome %d %s", slices.Index(w.requests, id)+1, outcomeWords(o))
+	}
+	switch b := body.(type) {
+	case *requestlog.Called:
+		w.calls = append(w.calls, b.Call)
+		return fmt.Sprint("called ", len(w.calls))
+	case *requestlog.Started:
+		return fmt.Sprint("started ", call(b.Call))
+	case *requestlog.Finished:
+		return fmt.Sprintf("result %d %s", call(b.Call), cmp.Or(b.Code, "ok"))
+	case *requestlog.Resolved:
+		return fmt.Sprintf("resolved %d %s", call(b.Call), b.Resolution)
+	case *requestlog.Requested:
+		w.requests = append(w.requests, b.Request)
+		return fmt.Sprint("requested ", len(w.requests))
+	case *requestlog.Answered:
+		return outcome(b.Request, b.Outcome())
+	case *requestlog.Closed:
+		return outcome(b.Request, b.Outcome())
+	case *requestlog.Ended:
+		return fmt.Sprint("ended ", b.Status)
+	}
+	return strings.ToLower(strings.TrimPrefix(fmt.Sprintf("%T", body), "*requestlog."))
+}
+
+func outcomeWords(o negotiation.Outcome) string {
+	return strings.TrimSpace(string(o.Class) + " " + string(o.Closure))
+}
+
+// audit requires a store that was just opened to hold every record it took.
+func (w *witness) audit(ctx context.Context, store requestlog.Store) error {
+	if len(w.log) == 0 {
+		return nil
+	}
+	head, err := store.Head(ctx, w.session)
+	if err != nil {
+		return fmt.Errorf("an acknowledged session cannot be read: %w", err)
+	}
+	var held []requestlog.Checkpoint
+	for f, err := range requestlog.Oldest(ctx, store, w.session, 0, head.Checkpoint.Seq) {
+		if err == nil {
+			_, err = requestlog.Codec{}.Open(f)
+		}
+		if err != nil {
+			return fmt.Errorf("an acknowledged record cannot be read: %w", err)
+		}
+		held = append(held, f.Checkpoint())
+	}
+	if !slices.Equal(held, w.log) {
+		return fmt.Errorf("the store's %d records are not the %d that it acknowledged", len(held), len(w.log))
+	}
+	return nil
+}

@@ -1,0 +1,88 @@
+package enginetest
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path"
+	"strings"
+
+	"github.com/turnstate/turnstate/internal/paths"
+	"github.com/turnstate/turnstate/negotiation"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+// A thing is what a call can need: r/PATH, w/PATH, the network or an action.
+type thing string
+
+// things are the valid ones. The folder dir2 only begins like dir, and home and
+// away are the two workspaces.
+var things = []thing{"r/dir", "w/dir", "r/dir/file", "w/dir/file", "net", "deploy", "r/dir2", "w/home", "w/away"}
+
+// bad is a folder named as if it were one file, which is invalid.
+const bad thing = "bad"
+
+// A world is the folder in which histories are played.
+type world struct {
+	Harness
+	dir         string
+	needs       map[thing]negotiation.Expansion
+	report      Report
+	lastCommits int // how many the last history made
+}
+
+func newWorld(h Harness, dir string) (*world, error) {
+	dir, err := paths.Resolve("", dir)
+	if err != nil {
+		return nil, err
+	}
+	w := &world{Harness: h, dir: dir, needs: map[thing]negotiation.Expansion{
+		"net":    {Network: true},
+		"deploy": {Actions: []negotiation.Action{{Name: "deploy", Resource: "production"}}},
+		bad:      {Paths: []negotiation.Entry{{Path: path.Join(dir, "dir"), Access: negotiation.Read, Scope: negotiation.Exact}}},
+	}}
+	for _, t := range things {
+		access, name, isPath := strings.Cut(string(t), "/")
+		if !isPath {
+			continue
+		}
+		e := negotiation.Entry{Path: path.Join(dir, name), Access: negotiation.Read, Scope: negotiation.Exact}
+		if access == "w" {
+			e.Access = negotiation.Write
+		}
+		if name != "dir/file" {
+			e.Scope, err = negotiation.Subtree, errors.Join(err, os.MkdirAll(e.Path, 0o700))
+		}
+		w.needs[t] = negotiation.Expansion{Paths: []negotiation.Entry{e}}
+	}
+	if w.Runtime == nil {
+		w.Runtime = newToolRuntime
+	}
+	return w, err
+}
+
+func (w *world) open(ctx context.Context) (requestlog.Store, error) {
+	if w.Open != nil {
+		return w.Open(ctx)
+	}
+	return requestlog.OpenBolt(w.logPath(), requestlog.OpenCreate)
+}
+
+func (w *world) logPath() string { return path.Join(w.dir, "log") }
+
+// reach lists the things on which b gives a verdict.
+func (w *world) reach(b negotiation.Boundary, verdict negotiation.Verdict) []thing {
+	return those(func(t thing) bool {
+		got, _ := b.Judge(w.needs[t])
+		return got == verdict
+	})
+}
+
+func those(keep func(thing) bool) (kept []thing) {
+	for _, t := range things {
+		if keep(t) {
+			kept = append(kept, t)
+		}
+	}
+	return kept
+}
