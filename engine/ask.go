@@ -78,7 +78,7 @@ func (c *Call) openRequest(ctx context.Context, q negotiation.Question) (*lineag
 			return notAsked(q.Expansion, "the call was cancelled ("+string(closureOf(ctx))+")")
 		}
 		if t.unstage(); c.ID != "" && t.Turn().StepClosed {
-			return notAsked(q.Expansion, "an earlier request of this step went unanswered")
+			return notAsked(q.Expansion, "an earlier request of this step went unanswered").from(t.LastRequest())
 		}
 		t.add(&requestlog.Requested{Request: newID[requestlog.RequestID](), Call: c.ID, Question: q})
 		opened = true
@@ -108,11 +108,7 @@ func (c *Call) conclude(r *lineage.Request) (negotiation.Outcome, error) {
 	}
 	g := c.segment
 	defer g.lock()()
-	answered := g.session.state.Turn().Answered
-	if r.Settled < g.first {
-		answered = g.first // an earlier segment's closure is not charged
-	}
 	// What was asked for is no secret, even if a hidden call asked.
-	asker := Call{Intent: c.Intent, dispatched: c.dispatched}
-	return r.Outcome, g.ledger.refuse(&asker, refusal, answered)
+	asker := Call{Intent: c.Intent, segment: g, dispatched: c.dispatched}
+	return r.Outcome, g.ledger.refuse(&asker, refusal.from(r))
 }

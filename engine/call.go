@@ -108,7 +108,7 @@ func (c *Call) commit(ctx context.Context, plan func(*commit) error) error {
 	}
 	err := g.commit(ctx, plan)
 	if r, refused := errors.AsType[*Refusal](err); refused {
-		return g.ledger.refuse(c, r, g.session.state.Turn().Answered)
+		return g.ledger.refuse(c, r)
 	}
 	return err
 }

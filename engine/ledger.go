@@ -22,10 +22,12 @@ type need struct {
 	hidden    bool
 }
 
-// refuse notes a refusal, and returns it. A call dispatched before the latest
-// answer could not know of that answer, so it is not charged.
-func (l *ledger) refuse(call *Call, r *Refusal, answered requestlog.Seq) *Refusal {
-	if call.dispatched >= answered {
+// refuse notes a refusal, and returns it. A call is not charged for an outcome
+// from an earlier segment, nor if it was dispatched before the latest answer, of
+// which it could not know.
+func (l *ledger) refuse(call *Call, r *Refusal) *Refusal {
+	g := call.segment
+	if call.dispatched >= g.session.state.Turn().Answered && (r.outcome == 0 || r.outcome > g.first) {
 		l.budget.Charge(r.Code)
 	}
 	if r.Code == negotiation.CodeInvalidDeclaration && !slices.Contains(l.invalid, call.Tool) {

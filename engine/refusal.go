@@ -3,7 +3,9 @@ package engine
 import (
 	"fmt"
 
+	"github.com/turnstate/turnstate/lineage"
 	"github.com/turnstate/turnstate/negotiation"
+	"github.com/turnstate/turnstate/requestlog"
 )
 
 // A Refusal is why a call may not run, or what became of its request. It is the
@@ -12,9 +14,16 @@ type Refusal struct {
 	Code    negotiation.Code
 	Message string
 	Needs   negotiation.Expansion // the smallest expansion that would do, or the part in conflict
+
+	outcome requestlog.Seq // of the request's outcome that led to it, if one did
 }
 
 func (r *Refusal) Error() string { return string(r.Code) + ": " + r.Message }
+
+func (r *Refusal) from(request *lineage.Request) *Refusal {
+	r.outcome = request.Settled
+	return r
+}
 
 const carryOn = "Go on within the boundary, or tell the user what you could not do."
 
