@@ -3,6 +3,7 @@ package testenv
 
 import (
 	"os"
+	"strconv"
 	"testing"
 )
 
@@ -14,4 +15,19 @@ func Skip(t testing.TB, why string) {
 		t.Fatalf("CI must run every test, but %s", why)
 	}
 	t.Skip(why)
+}
+
+// Count returns how many times to repeat something: what the environment
+// variable says, or else usual.
+func Count(t testing.TB, variable string, usual int) int {
+	t.Helper()
+	text := os.Getenv(variable)
+	if text == "" {
+		return usual
+	}
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 1 {
+		t.Fatalf("%s is %q; give a positive number", variable, text)
+	}
+	return n
 }
