@@ -137,6 +137,15 @@ func (s *Server) Kill() {
 	s.stop(syscall.SIGKILL)
 }
 
+// Demote restarts the server as a standby.
+func (s *Server) Demote() {
+	s.t.Helper()
+	s.stop(syscall.SIGINT)
+	s.must(os.WriteFile(filepath.Join(s.dir, "data", "standby.signal"), nil, 0o666))
+	s.must(os.Chmod(filepath.Join(s.dir, "data", "standby.signal"), 0o666)) // for its owner, whatever the umask
+	s.Restart()
+}
+
 func (s *Server) stop(signal syscall.Signal) {
 	if s.running() {
 		s.must(s.process.Signal(signal))

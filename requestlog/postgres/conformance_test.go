@@ -5,6 +5,9 @@ import (
 	"errors"
 	"testing"
 
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/turnstate/turnstate/engine/enginetest"
 	"github.com/turnstate/turnstate/internal/testpg"
 	"github.com/turnstate/turnstate/requestlog"
 	"github.com/turnstate/turnstate/requestlog/postgres"
@@ -24,6 +27,24 @@ func TestStoreConforms(t *testing.T) {
 		}
 		return checked{s, t}
 	})
+}
+
+func TestEngineKeepsItsPromise(t *testing.T) {
+	t.Parallel()
+	url := testpg.URL(t)
+	pool, err := pgxpool.New(t.Context(), testpg.With(t, url, "schema", ""))
+	is(t, err, nil)
+	defer pool.Close()
+	h := enginetest.Harness{Open: func(ctx context.Context) (requestlog.Store, error) {
+		return postgres.New(ctx, pool, postgres.Config{Schema: schemaOf(t, url), Timeout: steady.Timeout})
+	}}
+	report, err := h.Check(t.Context(), 1, 10)
+	is(t, err, nil)
+	equal(t, "the histories had crashes", report.Crashes > 0, true)
+	report, err = h.Replay(t.Context(), "begin key=1\nstep ask r/dir deny\ncrash\ncontinue\nstep ask net allow\n")
+	is(t, err, nil)
+	equal(t, "denials restored", report.DenialsRestored, 1)
+	is(t, open(t, url, steady).Check(t.Context()), nil)
 }
 
 // checked makes every test of the suite a test of Check.

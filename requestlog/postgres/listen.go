@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/turnstate/turnstate/requestlog"
 )
 
 // announce returns a notification's payload: in hexadecimal, this host and then
@@ -27,7 +29,7 @@ func (s *Store) hear(payload string) {
 		return // not a peer's
 	}
 	for b = b[len(s.host):]; len(b) >= 4; b = b[4:] {
-		s.waiters.wake(topic(be.Uint32(b)))
+		s.waiters.wake(topic(be.Uint32(b)), requestlog.Checkpoint{})
 	}
 }
 

@@ -2,10 +2,8 @@ package postgres_test
 
 import (
 	"bytes"
-	"io"
 	"net"
 	"net/url"
-	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -77,13 +75,22 @@ func (p *proxy) relay(client net.Conn) {
 	}
 	defer server.Close()
 	var caught atomic.Bool
-	var replies sync.WaitGroup
-	replies.Go(func() {
-		_, _ = io.Copy(muted{client, &caught}, server)
-		if !caught.Load() {
-			client.Close()
+	finished := make(chan struct{})
+	go func() {
+		defer close(finished)
+		for buf := make([]byte, 64<<10); ; {
+			n, err := server.Read(buf)
+			switch {
+			case err != nil:
+				client.Close()
+				return
+			case !caught.Load():
+				_, _ = client.Write(buf[:n])
+			case bytes.Contains(buf[:n], readyForQuery):
+				return
+			}
 		}
-	})
+	}()
 	for buf := make([]byte, 64<<10); ; {
 		n, err := client.Read(buf)
 		if err != nil || p.down.Load() {
@@ -98,8 +105,8 @@ func (p *proxy) relay(client net.Conn) {
 		if tr := p.trap.Load(); tr != nil && bytes.Contains(buf[:n], []byte(tr.marker)) && p.trap.CompareAndSwap(tr, nil) {
 			caught.Store(true)
 			deliver := func() {
-				_, _ = server.Write(append(buf[:n], terminate...))
-				replies.Wait()
+				_, _ = server.Write(buf[:n])
+				<-finished
 			}
 			if tr.before != nil {
 				tr.before(deliver)
@@ -118,16 +125,4 @@ func (p *proxy) relay(client net.Conn) {
 }
 
 // Messages of the protocol. A client that is cut off could not cancel either.
-var cancelRequest, terminate = []byte{0x04, 0xd2, 0x16, 0x2e}, []byte{'X', 0, 0, 0, 4}
-
-type muted struct {
-	io.Writer
-	when *atomic.Bool
-}
-
-func (m muted) Write(b []byte) (int, error) {
-	if m.when.Load() {
-		return len(b), nil
-	}
-	return m.Writer.Write(b)
-}
+var cancelRequest, readyForQuery = []byte{0x04, 0xd2, 0x16, 0x2e}, []byte{'Z', 0, 0, 0, 5}

@@ -21,6 +21,9 @@ func (s *Store) Wait(ctx context.Context, session requestlog.SessionID, after re
 			s.waiters.want()
 			select {
 			case <-w.moved:
+				if w.to.Session == session && w.to.Seq > after {
+					pending, err = false, nil
+				}
 			case <-ctx.Done():
 			case <-s.life.Done():
 			}
@@ -49,6 +52,7 @@ type waiters struct {
 
 type watch struct {
 	moved   chan struct{}
+	to      requestlog.Checkpoint // set before moved closes, if this store made the move
 	members int
 }
 
@@ -77,10 +81,11 @@ func (ws *waiters) leave(t topic, w *watch) {
 	}
 }
 
-func (ws *waiters) wake(t topic) {
+func (ws *waiters) wake(t topic, to requestlog.Checkpoint) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	if w := ws.on[t]; w != nil {
+		w.to = to
 		close(w.moved)
 		delete(ws.on, t)
 	}
