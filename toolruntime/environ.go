@@ -48,8 +48,10 @@ func (v Variables) secrets() (values []string) {
 // inherited names the host's variables that a process may see, besides LC_*.
 var inherited = []string{"PATH", "HOME", "LANG", "TERM", "TZ"}
 
-// environ is the one builder of a process's environment.
-func (v Variables) environ(tempDir string, warn func(string)) []string {
+// Environ is the one builder of a process's environment. It warns, layer by
+// layer, of each variable that it leaves out. A tool uses [Call.Environ]; this is
+// for a process that must start before any call.
+func (v Variables) Environ(tempDir string) (pairs, warnings []string) {
 	env := map[string]string{"TMPDIR": tempDir}
 	for _, pair := range os.Environ() {
 		if name, value, _ := strings.Cut(pair, "="); slices.Contains(inherited, name) || strings.HasPrefix(name, "LC_") {
@@ -63,18 +65,21 @@ func (v Variables) environ(tempDir string, warn func(string)) []string {
 		for _, name := range slices.Sorted(maps.Keys(values)) {
 			if err := passable(name, values[name]); err != nil {
 				shown, _, _ := strings.Cut(name, "=")
-				warn(fmt.Sprintf("the %s variable %.64q is left out: %v", l.name, shown, err))
+				warnings = append(warnings, fmt.Sprintf("the %s variable %.64q is left out: %v", l.name, shown, err))
 			} else {
 				env[name] = values[name]
 			}
 		}
 	}
-	pairs := make([]string, 0, len(env))
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		pairs = append(pairs, name+"="+env[name])
 	}
-	return pairs
+	return pairs, warnings
 }
+
+// Mask hides the secret values in text that is not a tool's result, which the
+// runtime masks itself.
+func (v Variables) Mask(text string) string { return newMask(v.secrets()).text(text, 1) }
 
 func passable(name, value string) error {
 	switch {

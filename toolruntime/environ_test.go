@@ -20,8 +20,7 @@ func TestTheEnvironmentIsBuiltInLayers(t *testing.T) {
 	shared["A"] = "changed later"
 	base.With("another", map[string]string{"B": "another"}, nil)
 
-	var warnings []string
-	env := v.environ("/private", func(message string) { warnings = append(warnings, message) })
+	env, warnings := v.Environ("/private")
 	env = slices.DeleteFunc(env, func(pair string) bool { // whatever this machine has
 		name, _, _ := strings.Cut(pair, "=")
 		return name == "HOME" || name == "LANG" || name == "TERM" || strings.HasPrefix(name, "LC_") && name != "LC_TIME"
@@ -40,7 +39,7 @@ func TestTheEnvironmentIsBuiltInLayers(t *testing.T) {
 
 func TestVariablesPrintNoValue(t *testing.T) {
 	v := Variables{}.With("shared", map[string]string{"A": "hunter2"}, map[string]string{"B": "hunter2"})
-	printed, err := json.Marshal(v)
+	printed, err := json.Marshal(map[string]Variables{"v": v})
 	for _, verb := range []string{"%v", "%+v", "%#v", "%s", "%q"} {
 		printed = fmt.Appendf(printed, verb, []any{v, &v, struct{ config Config }{Config{Variables: v}}})
 	}

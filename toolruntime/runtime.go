@@ -64,7 +64,10 @@ func New(segment *engine.Segment, config Config) (*Runtime, error) {
 	if config.Warn == nil {
 		config.Warn = func(message string) { log.Print("turnstate: ", message) }
 	}
-	environ := config.Variables.environ(segment.TempDir(), config.Warn)
+	environ, warnings := config.Variables.Environ(segment.TempDir())
+	for _, message := range warnings {
+		config.Warn(message)
+	}
 	rt.environ = func() []string { return environ }
 	rt.mask = sync.OnceValue(func() mask { return newMask(config.Variables.secrets()) })
 	if err := rt.register(); err != nil {

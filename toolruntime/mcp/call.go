@@ -1,0 +1,75 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/turnstate/turnstate/toolruntime"
+)
+
+func (m mount) call(ctx context.Context, call *toolruntime.Call, tool string, args json.RawMessage) (result, error) {
+	if call.Workspace() != m.launch.workspace || !slices.Equal(call.Environ(), m.environ) {
+		return result{}, errors.New("the tool was mounted for another environment; the host must mount it for each segment, once the variables are set")
+	}
+	l := m.launch.under(call.Boundary)
+	live, err := m.pool.config.Engine.Boundary(ctx, l.session)
+	if err != nil {
+		return result{}, fmt.Errorf("the call did not run: %w", err)
+	}
+	if !l.within(live) {
+		l.once = &call.Need
+	}
+	in, err := m.pool.acquire(ctx, l)
+	if err != nil {
+		return result{}, fmt.Errorf("the call did not run: %w", err)
+	}
+	ctx, cancel := within(ctx, cmp.Or(l.server.Timeout, defaultTimeout))
+	defer cancel()
+	answer, err := in.ask(ctx, func(ctx context.Context) {
+		_, _ = in.client.CallTool(ctx, &sdk.CallToolParams{Name: tool, Arguments: args})
+	})
+	m.pool.release(in, err != nil) // or it could take effect after it was given up
+	if err == nil {
+		return resultOf(answer)
+	}
+	err = fmt.Errorf("the server %q gave no result: %w; the next call starts it afresh", l.server.Name, err)
+	if !l.server.Rules[tool].ReadOnly {
+		err = fmt.Errorf("%w, and %w", err, toolruntime.ErrOutcomeUnknown)
+	}
+	return result{}, err
+}
+
+func within(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("it did not answer in %v", limit))
+}
+
+// ask returns the server's answer to the request that send makes, or why none
+// will come. It does not wait for send, which a server that reads nothing blocks.
+func (in *instance) ask(ctx context.Context, send func(context.Context)) (*jsonrpc.Response, error) {
+	answered, returned := make(answers, 1), make(chan struct{})
+	go func() {
+		defer close(returned)
+		send(context.WithValue(ctx, answersKey{}, answered))
+	}()
+	select {
+	case <-returned:
+	case <-ctx.Done():
+	}
+	if len(answered) > 0 {
+		return <-answered, nil
+	}
+	select {
+	case <-in.gone:
+		return nil, in.err
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}

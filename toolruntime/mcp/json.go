@@ -1,0 +1,86 @@
+package mcp
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+type object map[string]json.RawMessage
+
+// parse reads a whole file, and names the line of a fault.
+func parse(text []byte, file *object) error {
+	lineAt := func(offset int64) int { return 1 + bytes.Count(text[:max(0, offset-1)], []byte("\n")) }
+	if bad, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage))); ok {
+		return fmt.Errorf(`line %d is not JSON: look for a comment, a comma too many or too few, a missing bracket or a single \`, lineAt(bad.Offset))
+	}
+	tokens := json.NewDecoder(bytes.NewReader(text))
+	tokens.UseNumber()
+	if err := checkKeys(tokens); err != nil {
+		return fmt.Errorf("line %d: %w", lineAt(tokens.InputOffset()), err)
+	}
+	if json.Unmarshal(text, file) != nil {
+		return errors.New("it is not a JSON object")
+	}
+	return nil
+}
+
+// checkKeys refuses a key that an object has twice, of which the last would win.
+func checkKeys(tokens *json.Decoder) error {
+	first, err := tokens.Token()
+	if _, nested := first.(json.Delim); !nested {
+		return err
+	}
+	for seen := map[json.Token]bool{}; tokens.More(); {
+		if first == json.Delim('{') {
+			key, err := tokens.Token()
+			if err != nil {
+				return err
+			}
+			if seen[key] {
+				return fmt.Errorf("the key %.64q is given twice; remove or rename one", key)
+			}
+			seen[key] = true
+		}
+		if err := checkKeys(tokens); err != nil {
+			return err
+		}
+	}
+	_, err = tokens.Token()
+	return err
+}
+
+// decode takes no field that T lacks, and words a fault without Go's names.
+func decode[T any](text []byte, into *T) error {
+	d := json.NewDecoder(bytes.NewReader(text))
+	d.DisallowUnknownFields()
+	err := d.Decode(into)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		kind, _, _ := strings.Cut(wrong.Value, " ")
+		return fmt.Errorf("a JSON %s does not fit %s", kind, strings.TrimSpace("there "+wrong.Field))
+	} else if err != nil {
+		return errors.New(strings.TrimPrefix(err.Error(), "json: "))
+	}
+	return nil
+}
+
+func isEmpty(value json.RawMessage) bool {
+	return slices.Contains([]string{"null", `""`, "[]", "{}"}, strings.Join(strings.Fields(string(value)), ""))
+}
+
+// A scalar is a string, or a number or truth value as it was written.
+type scalar string
+
+func (s *scalar) UnmarshalJSON(text []byte) error {
+	switch text[0] {
+	case '"':
+		return json.Unmarshal(text, (*string)(s))
+	case '{', '[', 'n':
+		return errors.New("each value must be a string")
+	}
+	*s = scalar(text)
+	return nil
+}

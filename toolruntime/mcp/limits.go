@@ -1,0 +1,36 @@
+package mcp
+
+import "time"
+
+const (
+	// maxFile bounds a file of servers, which a person writes.
+	maxFile = 1 << 20
+	// maxMessage bounds a line of a server's output, which is held in memory. It
+	// also bounds all that a server says between two answers.
+	maxMessage = 16 << 20
+	// requestCost is what a server's own request counts against that, since each
+	// one holds a goroutine until the server reads the answer.
+	requestCost = 64 << 10
+	// maxTools bounds a server's list, and its pages, so that the list ends.
+	maxTools = 1000
+	// maxList bounds the list's bytes, which are sent to the model at each step.
+	maxList = 4 << 20
+	// keptStderr is how much of a failed start's last words is shown.
+	keptStderr = 2 << 10
+
+	// maxName is the longest name that providers accept for a tool.
+	maxName = 64
+	// maxPrefix leaves most of that to the tool's own name.
+	maxPrefix = 24
+
+	// startTimeout fits an interpreter on a loaded machine.
+	startTimeout = 30 * time.Second
+	// defaultTimeout frees the turn from a call that hangs.
+	defaultTimeout = 2 * time.Minute
+	// maxTimeout keeps a server from holding a turn for good.
+	maxTimeout = time.Hour
+	// defaultIdle spans the pause between two messages of a conversation.
+	defaultIdle = 5 * time.Minute
+	// exitGrace is for a server to save its state, once its input has ended.
+	exitGrace = 500 * time.Millisecond
+)

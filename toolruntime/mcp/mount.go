@@ -1,0 +1,109 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/turnstate/turnstate/engine"
+	"github.com/turnstate/turnstate/internal/paths"
+	"github.com/turnstate/turnstate/negotiation"
+	"github.com/turnstate/turnstate/requestlog"
+	"github.com/turnstate/turnstate/toolruntime"
+)
+
+// Mount returns config with the servers' tools added. They are for this segment
+// and for config's variables, and refuse a call from any other environment.
+//
+// If it fails, as it does when any server does not start, it ends the segment as
+// [toolruntime.New] would, and the turn can be continued.
+func (p *Pool) Mount(ctx context.Context, segment *engine.Segment, config toolruntime.Config) (toolruntime.Config, error) {
+	if _, over := segment.Result(); over {
+		return config, nil
+	}
+	tools, err := p.mount(ctx, segment, config)
+	if err == nil {
+		config.Tools = slices.Concat(config.Tools, tools)
+		return config, nil
+	}
+	status, why := negotiation.Failed, err.Error()
+	if errors.Is(ctx.Err(), context.Canceled) {
+		status, why, err = negotiation.Stopped, "", engine.ErrStopped
+	}
+	_, endErr := segment.End(context.WithoutCancel(ctx), status, why)
+	return toolruntime.Config{}, errors.Join(err, endErr)
+}
+
+func (p *Pool) mount(ctx context.Context, segment *engine.Segment, config toolruntime.Config) ([]toolruntime.Tool, error) {
+	view, err := segment.View(ctx)
+	if err = cmp.Or(err, paths.MakePrivate(segment.TempDir())); err != nil {
+		return nil, err
+	}
+	if config.Warn == nil {
+		config.Warn = func(message string) { log.Print("turnstate: ", message) }
+	}
+	var listing sync.WaitGroup
+	tools, errs := make([][]toolruntime.Tool, len(p.config.Servers)), make([]error, len(p.config.Servers))
+	for i := range p.config.Servers {
+		var m mount
+		if m, errs[i] = p.prepare(&p.config.Servers[i], segment, config); errs[i] == nil {
+			listing.Go(func() { tools[i], errs[i] = m.tools(ctx, view.Boundary.For(negotiation.Expansion{})) })
+		}
+	}
+	listing.Wait()
+	if err := errors.Join(errs...); err != nil {
+		_ = os.Remove(segment.TempDir()) // only if it is empty
+		return nil, err
+	}
+	return slices.Concat(tools...), nil
+}
+
+// A mount is one server in one segment.
+type mount struct {
+	pool    *Pool
+	launch  launch   // with no boundary yet
+	environ []string // the segment's own, by which its calls are known
+}
+
+func (p *Pool) prepare(s *Server, segment *engine.Segment, config toolruntime.Config) (mount, error) {
+	l := launch{server: s, session: segment.Session(), workspace: segment.Workspace(), tempDir: segment.TempDir(), variables: config.Variables}
+	environ, known := l.variables.Environ(l.tempDir)
+	env, warnings := l.variables.With(fmt.Sprintf("%q server's", s.Name), s.Env, nil).Environ(l.tempDir)
+	for _, message := range warnings[len(known):] { // the runtime gives the others
+		config.Warn(message)
+	}
+	program := s.Command
+	dir, err := paths.Resolve(l.workspace, cmp.Or(s.Dir, "."))
+	if err == nil && strings.Contains(program, "/") {
+		program, err = paths.Absolute(dir, program)
+	}
+	if err != nil {
+		return mount{}, fmt.Errorf("the server %q: %w", s.Name, err)
+	}
+	l.command.Args, l.command.Dir, l.command.Env = append([]string{program}, s.Args...), dir, env
+	return mount{pool: p, launch: l, environ: environ}, nil
+}
+
+// Names returns the tools that the session's last turn has used and that belong
+// to the pool's servers. Add them to [engine.Continuation.Tools], or to
+// [engine.Turn.Tools], and a turn whose server is missing parks with nothing
+// changed. No server may start before the claim, so one that has dropped such a
+// tool is found out only by [toolruntime.New].
+func (p *Pool) Names(ctx context.Context, session requestlog.SessionID) (names []string, _ error) {
+	last, err := p.config.Engine.Summary(ctx, session)
+	if err != nil && !errors.Is(err, requestlog.ErrNotFound) {
+		return nil, err
+	}
+	for _, name := range last.Turn.Tools {
+		if slices.ContainsFunc(p.config.Servers, func(s Server) bool { return strings.HasPrefix(name, s.prefix()) }) {
+			names = append(names, name)
+		}
+	}
+	return names, nil
+}

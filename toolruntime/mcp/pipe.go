@@ -1,0 +1,118 @@
+package mcp
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+var errFlood = fmt.Errorf("it went over the limit of %d bytes for one answer, or for other output between two", maxMessage)
+
+// A pipe is the SDK's connection to a process. Unlike the SDK's own it passes
+// over lines that are no message, since servers do log there, and it bounds them.
+// It drops notifications unread: they may tell of a hidden call.
+type pipe struct {
+	stdin, stdout *os.File
+	lines         *bufio.Scanner
+	chatter       int // bytes since the last answer
+
+	flooded     atomic.Bool
+	listChanged atomic.Bool
+	awaited     sync.Map // jsonrpc.ID to answers
+	writing     sync.Mutex
+}
+
+// answers, as the value of answersKey in a request's context, gets the answer as
+// it came. The SDK would round its large numbers, and refuse new kinds of content.
+type (
+	answers    chan *jsonrpc.Response
+	answersKey struct{}
+)
+
+func newPipe(stdin, stdout *os.File) *pipe {
+	p := &pipe{stdin: stdin, stdout: stdout, lines: bufio.NewScanner(stdout)}
+	p.lines.Buffer(nil, maxMessage)
+	searched := 0 // or a long line would be searched again after each read
+	p.lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		if !atEOF && bytes.IndexByte(data[searched:], '\n') < 0 {
+			searched = len(data)
+			return 0, nil, nil
+		}
+		searched = 0
+		return bufio.ScanLines(data, atEOF)
+	})
+	return p
+}
+
+func (p *pipe) Connect(context.Context) (sdk.Connection, error) { return p, nil }
+
+func (p *pipe) SessionID() string { return "" }
+
+func (p *pipe) Close() error {
+	_, _ = p.stdin.Close(), p.stdout.Close() // either may be closed already
+	return nil
+}
+
+func (p *pipe) Read(context.Context) (jsonrpc.Message, error) {
+	for p.chatter <= maxMessage && p.lines.Scan() {
+		p.chatter += len(p.lines.Bytes()) + 1
+		switch m := messageOf(p.lines.Bytes()).(type) {
+		case *jsonrpc.Response:
+			if to, ok := p.awaited.LoadAndDelete(m.ID); ok {
+				if to := to.(answers); to != nil {
+					to <- m
+				}
+				p.chatter = 0
+				return m, nil
+			}
+		case *jsonrpc.Request:
+			if m.IsCall() {
+				p.chatter += requestCost
+				return m, nil
+			}
+			if m.Method == "notifications/tools/list_changed" {
+				p.listChanged.Store(true)
+			}
+		}
+	}
+	p.flooded.Store(p.chatter > maxMessage || errors.Is(p.lines.Err(), bufio.ErrTooLong))
+	p.Close() // to free a writer
+	return nil, io.EOF
+}
+
+// messageOf returns nil for a line that is no message.
+func messageOf(line []byte) jsonrpc.Message {
+	if line = bytes.TrimLeft(line, "\ufeff \t"); bytes.HasPrefix(line, []byte("{")) {
+		if m, err := jsonrpc.DecodeMessage(bytes.Clone(line)); err == nil {
+			return m
+		}
+	}
+	return nil
+}
+
+func (p *pipe) Write(ctx context.Context, m jsonrpc.Message) error {
+	line, err := jsonrpc.EncodeMessage(m)
+	if err != nil {
+		return err
+	}
+	if r, ok := m.(*jsonrpc.Request); ok && r.IsCall() {
+		to, _ := ctx.Value(answersKey{}).(answers)
+		p.awaited.Store(r.ID, to)
+	}
+	p.writing.Lock()
+	defer p.writing.Unlock()
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	_, err = p.stdin.Write(append(line, '\n'))
+	return err
+}

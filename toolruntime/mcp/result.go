@@ -1,0 +1,65 @@
+package mcp
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/turnstate/turnstate/toolruntime"
+)
+
+// A result has the protocol's shape, less its binary data.
+type result struct {
+	Content    []part          `json:"content"`
+	Structured json.RawMessage `json:"structuredContent,omitempty"`
+	IsError    bool            `json:"isError,omitempty"`
+}
+
+// A part is a piece of content of any type, or the resource that one embeds.
+type part struct {
+	Type        string  `json:"type,omitempty"`
+	Text        *string `json:"text,omitempty"`
+	URI         string  `json:"uri,omitempty"`
+	Name        string  `json:"name,omitempty"`
+	Description string  `json:"description,omitempty"`
+	MIMEType    string  `json:"mimeType,omitempty"`
+	Resource    *part   `json:"resource,omitempty"`
+	Data        string  `json:"data,omitempty"`
+	Blob        string  `json:"blob,omitempty"`
+	Note        string  `json:"note,omitempty"`
+}
+
+// describe puts a note in the place of base64. A result is text, in which that
+// would show the model nothing, crowd out the rest, and carry a secret unmasked.
+func (p *part) describe() {
+	if encoded := strings.TrimRight(p.Data+p.Blob, "="); encoded != "" {
+		p.Note = fmt.Sprintf("%d bytes of binary data are left out, since a result is text", len(encoded)*3/4)
+	}
+	if p.Data, p.Blob = "", ""; p.Resource != nil {
+		p.Resource.describe()
+	}
+}
+
+func resultOf(answer *jsonrpc.Response) (result, error) {
+	if answer.Error != nil {
+		return result{}, fmt.Errorf("the server answered with an error: %w", answer.Error)
+	}
+	r := result{Content: []part{}}
+	if json.Unmarshal(answer.Result, &r) != nil {
+		return result{}, fmt.Errorf("the server's result is malformed, so %w", toolruntime.ErrOutcomeUnknown)
+	}
+	var texts []string
+	for i, p := range r.Content {
+		if r.Content[i].describe(); p.Text != nil {
+			texts = append(texts, *p.Text)
+		}
+	}
+	if r.IsError {
+		return result{}, errors.New(cmp.Or(strings.Join(texts, "\n"), string(r.Structured), "the tool failed, and did not say why"))
+	}
+	return r, nil
+}

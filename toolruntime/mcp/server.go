@@ -1,0 +1,96 @@
+package mcp
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/turnstate/turnstate/negotiation"
+)
+
+// A Server says how to start an MCP server, and how far its tools are trusted.
+type Server struct {
+	// Name begins the names of its tools, as in NAME__TOOL.
+	Name string
+	// Command is looked up by PATH, unless it holds a slash. Then it is taken
+	// from Dir.
+	Command string
+	Args    []string
+	// Dir is the working folder, taken from the workspace, which is the default.
+	Dir string
+	// Env is one more layer over the segment's variables, and is not masked. As
+	// in any layer, a protected name is left out with a warning.
+	Env map[string]string
+	// Timeout cuts off a call. Zero means two minutes.
+	Timeout time.Duration
+	// Rules are keyed by the server's own names for its tools. One for a tool that
+	// the server does not list is an error, since a gate may have been misspelt.
+	Rules map[string]Rule
+}
+
+// A Rule is the host's word on a tool; a server's own hints count for nothing.
+// Under the zero Rule a call has effects, and needs nothing.
+type Rule struct {
+	// ReadOnly means that a call which was cut off is safe to make again.
+	ReadOnly bool `json:"readOnly"`
+	// Needs must be covered before a call runs. An action in it gates the tool.
+	Needs negotiation.Expansion `json:"needs"`
+}
+
+func (s Server) validate() error {
+	switch {
+	case strings.TrimSpace(s.Name) == "":
+		return errors.New("its name is empty")
+	case strings.TrimSpace(s.Command) == "":
+		return errors.New(`it has no "command"`)
+	case strings.Contains(s.Command+s.Dir+strings.Join(s.Args, ""), "\x00"):
+		return errors.New("its command, arguments or folder hold a NUL")
+	case s.Timeout < 0 || s.Timeout > maxTimeout:
+		return fmt.Errorf("its timeout must be between 0 and the limit of %.0f seconds", maxTimeout.Seconds())
+	}
+	for _, tool := range slices.Sorted(maps.Keys(s.Rules)) {
+		needs := s.Rules[tool].Needs
+		needs.Paths = slices.Clone(needs.Paths)
+		for i, e := range needs.Paths {
+			if e.Path != "" {
+				needs.Paths[i].Path = "/" // it is resolved at each call
+			}
+		}
+		if err := needs.Validate(); err != nil {
+			return fmt.Errorf("the needs of %q: %w", tool, err)
+		}
+	}
+	return nil
+}
+
+var (
+	// A prefix neither holds "__" nor ends in "_", so a name splits in one way.
+	plainPrefix = regexp.MustCompile(`^[A-Za-z0-9-]+(_[A-Za-z0-9-]+)*$`)
+	plainName   = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
+	separators  = regexp.MustCompile(`[^A-Za-z0-9]+`)
+)
+
+func (s Server) prefix() string { return fit(s.Name, plainPrefix, maxPrefix) + "__" }
+
+// nameOf returns the model's name for a tool. It depends on no other tool or
+// server, so it means the same in every segment.
+func (s Server) nameOf(tool string) string {
+	prefix := s.prefix()
+	return prefix + fit(tool, plainName, maxName-len(prefix))
+}
+
+// fit returns name if it will do, or else what it can keep of it, with a digest
+// that tells it from others that would read the same.
+func fit(name string, plain *regexp.Regexp, room int) string {
+	if len(name) <= room && plain.MatchString(name) {
+		return name
+	}
+	digest := sha256.Sum256([]byte(name))
+	kept, mark := separators.ReplaceAllString(name, "_"), fmt.Sprintf("_%x", digest[:4])
+	return strings.TrimLeft(strings.TrimRight(kept[:min(len(kept), room-len(mark))], "_")+mark, "_")
+}
