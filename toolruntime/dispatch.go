@@ -37,7 +37,7 @@ func (rt *Runtime) execute(ctx context.Context, call *engine.Call, args []byte, 
 	case t == nil:
 		return failed(negotiation.CodeUnknownTool, "There is no such tool. Use one of those offered."), nil
 	case ctx.Err() != nil:
-		return failed(negotiation.CodeNotRun, "The call was cancelled before it ran. Make it again if you still need it."), nil
+		return failed(negotiation.CodeNotRun, "The call was cancelled before it ran. Make it again if you still need it."), nil //nolint:nilerr // it is the call's result
 	case depth > maxCallDepth:
 		return failed(negotiation.CodeNotRun, "Calls are nested deeper than the limit of %d.", maxCallDepth), nil
 	}
@@ -83,7 +83,7 @@ func (rt *Runtime) run(ctx context.Context, t *tool, bound binding, call *Call) 
 	case err == nil:
 		return e, nil
 	case errors.Is(err, ErrOutcomeUnknown), t.effect == requestlog.HasEffects && (panicked || ctx.Err() != nil):
-		return failed(negotiation.CodeOutcomeUnknown, "The call was cut off: %v. Check whether it took effect before you repeat it.", err), nil
+		return failed(negotiation.CodeOutcomeUnknown, "The call was cut off: %v. Check whether it took effect before you repeat it.", err), nil //nolint:nilerr // likewise
 	}
 	return failed(negotiation.CodeFailed, "%v", err), nil
 }

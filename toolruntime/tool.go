@@ -11,7 +11,7 @@ import (
 	"github.com/turnstate/turnstate/requestlog"
 )
 
-// ErrOutcomeUnknown, in a tool's error, tells the model that the call may have
+// ErrOutcomeUnknown in a tool's error tells the model that the call may have
 // taken effect all the same.
 var ErrOutcomeUnknown = errors.New("it is unknown whether the call took effect")
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -105,7 +106,7 @@ func (h *host) caller() environment.Caller {
 // begin claims a turn's first segment, and completes h.config for it.
 func (h *host) begin(t engine.Turn) (*engine.Segment, error) {
 	retained, err := h.retained()
-	if err != nil {
+	if err = cmp.Or(err, h.checkOneLog()); err != nil {
 		return nil, err
 	}
 	caller := h.caller()
@@ -119,6 +120,23 @@ func (h *host) begin(t engine.Turn) (*engine.Segment, error) {
 	}
 	t.Tools = toolruntime.Names(h.config.Tools)
 	return h.enter(h.places.Begin(h.ctx, h.engine, caller, t))
+}
+
+// checkOneLog keeps a binding from being spent once in each of a project's
+// default logs. It is a log that knows which turns have begun.
+func (h *host) checkOneLog() error {
+	if h.flags.Binding == "" || h.logFlag() != "" {
+		return nil
+	}
+	project, err := environment.Project(cmp.Or(h.flags.Workspace, "."))
+	if err != nil {
+		return err
+	}
+	at, err := h.locate(project)
+	if err == nil && at != h.log.at {
+		return usagef("a signed run uses its project's log; run it in %s, or name a log with --log", project)
+	}
+	return err
 }
 
 // retained reports whether a new turn is meant for an environment. A named user

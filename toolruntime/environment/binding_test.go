@@ -30,7 +30,7 @@ var (
 // that it returns, with variables for the ids prod and staging.
 func (s *site) bindings(more ...func(*Host)) string {
 	s.plain(append(more, func(h *Host) { h.Trust = trust })...)
-	dir := s.folder("p")
+	dir := s.project()
 	must(s.host.SetOwner(s.Context(), admin, dir, "alice"))
 	s.set(admin, Layer{}, false, "S=shared")
 	s.set(alice, Layer{Project: dir}, false, "PLAIN=own\nDB=own")
@@ -42,14 +42,14 @@ func (s *site) bindings(more ...func(*Host)) string {
 
 func (s *site) binding(session requestlog.SessionID, source Source, id ID) Binding {
 	return Binding{
-		Issuer: "plane", Project: s.path("p"), Session: session, Key: "m1", Input: "deploy",
+		Issuer: "plane", Project: s.project(), Session: session, Key: "m1", Input: "deploy",
 		Issued: time.Now(), Expires: time.Now().Add(time.Hour), Source: source, Environment: id,
 	}
 }
 
 func (s *site) signed(c Caller, b Binding) func() (*Place, error) {
 	c.Binding = must(b.Sign(signingKey, "new"))
-	return s.begin(c, engine.Turn{Session: b.Session, Key: b.Key, Workspace: s.path("p"), Input: "deploy"})
+	return s.begin(c, engine.Turn{Session: b.Session, Key: b.Key, Workspace: s.project(), Input: "deploy"})
 }
 
 func TestABindingGivesItsOwnVariablesOnly(t *testing.T) {

@@ -110,9 +110,9 @@ func (s *site) plain(more ...func(*Host)) {
 
 func (s *site) path(name string) string { return filepath.Join(s.top, name) }
 
-func (s *site) folder(name string) string {
-	s.check(os.MkdirAll(s.path(name), 0o700))
-	return s.path(name)
+func (s *site) project() string {
+	s.check(os.MkdirAll(s.path("project"), 0o700))
+	return s.path("project")
 }
 
 func (s *site) check(err error) {

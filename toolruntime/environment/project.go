@@ -25,7 +25,7 @@ func Project(dir string) (string, error) {
 		if parent, ok := parentOf(top); ok {
 			return parent, nil
 		}
-		// Not any .git will do: the sandbox makes an empty one to guard its name.
+		// Not any .git will do: the sandbox puts a placeholder where there is none.
 		if pointer(top+"/.git/config") != "" || pointer(top+"/.git") != "" {
 			return top, nil
 		}

@@ -138,7 +138,7 @@ func (m *simulation) agree(event string, got, want bool) bool {
 }
 
 func (m *simulation) caller(u *naiveUser) Caller {
-	return Caller{Identity: u.Identity, Project: m.path("p"), Credential: []Secret{"revoked", "good", "good"}[m.random.IntN(3)]}
+	return Caller{Identity: u.Identity, Project: m.project(), Credential: []Secret{"revoked", "good", "good"}[m.random.IntN(3)]}
 }
 
 func (m *simulation) start(event string, u *naiveUser, want bool, start func() (*Place, error)) bool {

@@ -31,8 +31,8 @@ func TestNoPartOfASecretReachesTheModelOrTheLog(t *testing.T) {
 			return strings.Repeat(secret+" ", 50_000), nil // the runtime cuts it
 		},
 	}}
-	s.check(os.WriteFile(s.folder("p")+"/big", []byte(strings.Repeat(secret+" ", 20_000)), 0o600))
-	g := s.run(s.begin(Caller{}, engine.Turn{Session: "s", Workspace: s.path("p")}))
+	s.check(os.WriteFile(s.project()+"/big", []byte(strings.Repeat(secret+" ", 20_000)), 0o600))
+	g := s.run(s.begin(Caller{}, engine.Turn{Session: "s", Workspace: s.project()}))
 
 	page := g.call("read_file", `{"path":"big"}`)
 	var next struct {

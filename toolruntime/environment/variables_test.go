@@ -25,7 +25,7 @@ func (s *site) seesIn(who Identity, dir string, names ...string) string {
 func TestAChangeReachesOnlyLaterSegments(t *testing.T) {
 	everywhere(t, func(s *site) {
 		s.plain()
-		me, project := Identity{}, Layer{Project: s.folder("p")}
+		me, project := Identity{}, Layer{Project: s.project()}
 		s.set(me, Layer{}, false, "A=shared\nB=shared")
 		s.set(me, project, false, "B=project\nC=plain\nD=plain")
 		s.set(me, project, true, "D=hunter2")
@@ -58,7 +58,7 @@ func TestAProtectedNameThatIsStoredAnywayIsDropped(t *testing.T) {
 			l.Plain = map[string]string{"BASH_ENV": "x", "OK": "ok"}
 			return nil
 		}))
-		s.same(s.seesIn(alice, s.folder("p"), "BASH_ENV", "OK"), "- OK")
+		s.same(s.seesIn(alice, s.project(), "BASH_ENV", "OK"), "- OK")
 		s.same(s.warnings, `[the shared variable "BASH_ENV" is left out: the name is protected (shell start-up)]`)
 	})
 }
@@ -66,7 +66,7 @@ func TestAProtectedNameThatIsStoredAnywayIsDropped(t *testing.T) {
 func TestOwnershipIsolates(t *testing.T) {
 	everywhere(t, func(s *site) {
 		s.plain()
-		dir := s.folder("p")
+		dir := s.project()
 		project := Layer{Project: dir}
 		forbidden := func(err error) {
 			s.Helper()
