@@ -39,9 +39,9 @@ func receive(r io.Reader) ([]string, error) {
 	if size > maxMessage {
 		return nil, fmt.Errorf("the command is %d bytes, over the limit of %d", size, maxMessage)
 	}
-	body := make([]byte, size)
-	_, err := io.ReadFull(r, body)
-	return strings.Split(string(body), "\x00"), err
+	var body strings.Builder // grows with what arrives, not with what is claimed
+	_, err := io.CopyN(&body, r, int64(size))
+	return strings.Split(body.String(), "\x00"), err
 }
 
 func (s Spec) encode(extraFiles int) []string {

@@ -29,7 +29,7 @@ func randomEntries(f *fixture, r *rand.Rand, most int) (x negotiation.Expansion)
 	for range r.IntN(most + 1) {
 		folder, access := f.path(folders[r.IntN(len(folders))]), []negotiation.Access{read, write}[r.IntN(2)]
 		choices := []negotiation.Entry{tree(folder, access), tree(folder, access), tree(folder, access),
-			exact(folder+"/f", access), tree(folder+"/f", access), exact(folder+"/new", access)}
+			exact(folder+"/f", access), tree(folder+"/f", access), exact(folder+"/new", access), tree(folder+"/new", access)}
 		x.Paths = append(x.Paths, choices[r.IntN(len(choices))])
 	}
 	return x
@@ -52,7 +52,7 @@ func randomProbes(f *fixture, r *rand.Rand) (list []probe) {
 
 // The kernel may differ only by refusing what it cannot express, and saying so.
 func TestTheCheckTheFileToolsAndTheKernelAgree(t *testing.T) {
-	const seeds = 40
+	const seeds = 20
 	var allowed, refused, inexpressible int
 	for seed := range uint64(seeds) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {

@@ -129,7 +129,7 @@ func TestCancelledShellHasAnUnknownOutcome(t *testing.T) {
 func TestOutputIsBoundedAsItStreams(t *testing.T) {
 	var out output
 	for range 1000 {
-		out.Write(make([]byte, 30_000))
+		_, _ = out.Write(make([]byte, 30_000))
 	}
 	if held := cap(out.head) + cap(out.tail); held > 6*keptOutput {
 		t.Errorf("it holds %d bytes", held)
