@@ -30,7 +30,7 @@ func (a *app) command(session requestlog.SessionID, words ...string) string {
 
 // next returns what to type to move a session on.
 func (a *app) next(s engine.Summary) (commands []string) {
-	resume, abandon := a.command(s.Session, "resume"), a.command(s.Session, "abandon")
+	resume, abandon := a.command(s.Session, append([]string{"resume"}, a.again...)...), a.command(s.Session, "abandon")
 	if s.Pending != nil {
 		commands = append(commands, a.command("", "answer", string(s.Pending.ID), "allow|allow_turn|allow_once|deny"))
 	}

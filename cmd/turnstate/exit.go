@@ -117,6 +117,8 @@ func (a *app) classify(err error) (_ exitCode, hints []string) {
 			return exitDamaged, nil
 		}
 		return exitDamaged, []string{a.damageAdvice()}
+	case p != nil && p.Reason == lineage.ToolMissing:
+		return exitParked, []string{"if it is an MCP server's, give its file again: " + a.command(a.Session, "resume", "--mcp", "FILE")}
 	case p != nil && a.Session != "" && p.Reason != lineage.AdmissionRefused: // of which the log knows nothing
 		return exitParked, []string{"for what to type next: " + a.command(a.Session, "status")}
 	case p != nil:
@@ -124,7 +126,7 @@ func (a *app) classify(err error) (_ exitCode, hints []string) {
 	case errors.Is(err, requestlog.ErrLocked), errors.Is(err, engine.ErrBusy):
 		return exitBusy, []string{"wait for it, or see what it is doing: " + a.command("", "status")}
 	}
-	return exitFailed, nil
+	return exitFailed, a.grantAdvice(err)
 }
 
 // An inputError is about a file that was given, and not about the log.

@@ -27,6 +27,7 @@ type turnFlags struct {
 	MaxSteps   *int          `placeholder:"N" help:"Pause after so many steps. Default: 200."`
 	modelFlags
 	placeFlags
+	mcpFlags
 
 	rig func(*host) error // sets up the tools and the client, in the place of the flags
 }
@@ -40,6 +41,7 @@ type host struct {
 	sandbox  *sandbox.Sandbox // nil if this machine has none
 	places   *environment.Host
 	admitted *environment.Place
+	servers  servers
 	change   engine.Change
 	config   toolruntime.Config
 	model    toolruntime.Model
@@ -67,10 +69,14 @@ func (f *turnFlags) host(a *app, how access, claim func(*host) (*engine.Segment,
 	if err != nil {
 		return closing(err, h.log)
 	}
-	seg, err := claim(h)
+	var seg *engine.Segment
+	if err = h.openServers(); err == nil {
+		seg, err = claim(h)
+	}
 	if err == nil {
 		err = h.run(stopped, paused, seg, events)
 	}
+	h.closeServers()
 	return closing(err, h.engine)
 }
 
@@ -98,7 +104,10 @@ func (h *host) configure() (err error) {
 	if err := h.chooseClient(); err != nil {
 		return err
 	}
-	return h.chooseTools()
+	if err := h.chooseTools(); err != nil {
+		return err
+	}
+	return h.chooseServers()
 }
 
 func (h *host) start(events *events) (err error) {
@@ -108,6 +117,7 @@ func (h *host) start(events *events) (err error) {
 	if state, err := stateFolder(); err == nil && paths.IsDir(state) { // other workspaces' logs
 		config.Policy.Deny.Paths = []negotiation.Entry{{Path: state, Access: negotiation.Read, Scope: negotiation.Subtree}}
 	}
+	config.Policy.Deny.Paths = append(config.Policy.Deny.Paths, h.servers.file...)
 	if err := h.place(config); err != nil {
 		return err
 	}
@@ -129,8 +139,10 @@ func (h *host) run(stopped, paused context.Context, seg *engine.Segment, events 
 			return errors.Join(err, endErr)
 		}
 	}
-	rt, err := toolruntime.New(seg, h.config)
-	if err == nil {
+	rt, err := h.runtime(ctx, seg)
+	if errors.Is(err, engine.ErrStopped) {
+		err = nil // the status says so
+	} else if err == nil {
 		if paused.Err() != nil {
 			rt.Pause()
 		}

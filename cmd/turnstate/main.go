@@ -66,6 +66,7 @@ type app struct {
 	commonFlags
 	ctx      context.Context
 	out, err *display.Writer
+	again    []string // the flags that a resume must be given again
 }
 
 func main() { os.Exit(int(execute(os.Args[1:]))) }

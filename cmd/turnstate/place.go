@@ -118,7 +118,7 @@ func (h *host) begin(t engine.Turn) (*engine.Segment, error) {
 	} else {
 		h.places.Provider = nil
 	}
-	t.Tools = toolruntime.Names(h.config.Tools)
+	t.Tools = h.toolNames()
 	return h.enter(h.places.Begin(h.ctx, h.engine, caller, t))
 }
 
@@ -151,7 +151,7 @@ func (h *host) retained() (bool, error) {
 
 // resume claims a later segment, and completes h.config for it.
 func (h *host) resume(c engine.Continuation) (*engine.Segment, error) {
-	c.Tools = toolruntime.Names(h.config.Tools)
+	c.Tools = h.toolNames()
 	return h.enter(h.places.Continue(h.ctx, h.engine, h.caller(), c))
 }
 

@@ -38,7 +38,7 @@ const patience = time.Minute
 //	signal HOST KILL|INT|TERM
 //	finish HOST CODE|killed   wait for it to exit so
 //	corrupt FILE OLD NEW      replace every OLD in a file
-//	need sandbox|postgres     skip without it; Postgres becomes $PG
+//	need sandbox|postgres|mcp skip without it; Postgres becomes $PG, and the servers' folder $MCP
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "../../testdata/script",
@@ -158,6 +158,8 @@ func need(ts *testscript.TestScript, _ bool, args []string) {
 	switch t := ts.Value("t").(testing.TB); args[0] {
 	case "postgres":
 		ts.Setenv("PG", testpg.URL(t))
+	case "mcp":
+		ts.Setenv("MCP", testenv.MCPServers(t))
 	case "sandbox":
 		if _, err := sandbox.New(sandbox.Auto); err != nil {
 			testenv.Skip(t, err.Error())
