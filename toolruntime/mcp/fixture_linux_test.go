@@ -46,11 +46,16 @@ type host struct {
 	decision negotiation.Decision
 }
 
-func setup(t *testing.T, edits ...func(*Config)) *host {
+func confining(t *testing.T) *sandbox.Sandbox {
 	box, err := auto()
 	if err != nil {
 		testenv.Skip(t, err.Error())
 	}
+	return box
+}
+
+func setup(t *testing.T, edits ...func(*Config)) *host {
+	box := confining(t)
 	h := &host{T: t, top: cmp.Or(os.Getenv(doomed), must(filepath.EvalSymlinks(t.TempDir()))), session: "s"}
 	h.put("ws/file", "inside")
 	h.put("data/file", "outside")

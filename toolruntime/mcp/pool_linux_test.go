@@ -179,12 +179,10 @@ func TestACrashEndsTheServerAndOnlyTheHostsWordLiftsDoubt(t *testing.T) {
 			if os.Getenv(doomed) != "" {
 				setup(t, quirk("stubborn"), rules(map[string]Rule{"wait": c.rule})).begin().call("wait", "for ever")
 			}
+			confining(t)
 			h := &host{T: t, top: must(filepath.EvalSymlinks(t.TempDir()))}
 			cmd := exec.CommandContext(t.Context(), program, "-test.run=^"+strings.ReplaceAll(t.Name(), "/", "$/^")+"$")
 			cmd.Env = append(os.Environ(), doomed+"="+h.top, "TMPDIR="+t.TempDir(), "GOTMPDIR="+t.TempDir())
-			if _, err := auto(); err != nil {
-				setup(t) // which skips
-			}
 			h.check(cmd.Start())
 			h.awaitWaiting()
 			h.equal("processes", h.processes(), 1)
