@@ -73,9 +73,10 @@ func (ch Change) apply(b negotiation.Boundary, workspace string, policy negotiat
 		return b, err
 	}
 	b = b.Revoke(revoke).Revoke(asWritten(workspace, ch.Revoke))
-	managed := negotiation.Policy{}.Over(b)
+	// Only the grants are judged, since a deny entry or a mode may not last.
+	grants := negotiation.Boundary{Allow: b.Allow, Turn: b.Turn, Once: b.Once}
 	for _, e := range revoke.Paths {
-		if managed.Permits(e.Path, negotiation.Read) {
+		if grants.Permits(e.Path, negotiation.Read) {
 			b = b.Forbid(subtrees(negotiation.Read, e.Path))
 		}
 	}

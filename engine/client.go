@@ -76,6 +76,7 @@ func (g *Segment) await(ctx context.Context, r *lineage.Request, client Client) 
 		defer cancel()
 	}
 	ctx, stop := context.WithCancelCause(ctx)
+	defer context.AfterFunc(g.leaving, func() { stop(context.Cause(g.leaving)) })()
 	done := make(chan struct{})
 	go func() {
 		cause := errDismissed

@@ -82,15 +82,19 @@ func (g *Segment) Finish(ctx context.Context, message []byte) (Result, error) {
 
 // End ends the segment and leaves the turn unfinished, as suspended, paused,
 // stopped or failed. The first two wait for running calls, for as long as ctx
-// lasts; the others leave one with effects in doubt. Only suspending keeps a
-// request pending. The end is written even if ctx is cancelled.
+// lasts, but not for an answer; the others leave a call with effects in doubt.
+// Only suspending keeps a request pending. The end is written even if ctx is
+// cancelled.
 //
 // If it cannot be written, the segment is given up as a crash would give it up.
 func (g *Segment) End(ctx context.Context, status negotiation.Status, why string) (Result, error) {
-	closure, orderly := negotiation.TurnStopped, false
+	closure := negotiation.TurnStopped
+	var orderly error // what a request that is being put is told
 	switch status {
-	case negotiation.Suspended, negotiation.Paused:
-		orderly = true
+	case negotiation.Suspended:
+		orderly = ErrSuspend
+	case negotiation.Paused:
+		orderly = ErrStopped
 	case negotiation.Failed:
 		closure = negotiation.TurnTerminal
 	case negotiation.Stopped:
@@ -99,7 +103,8 @@ func (g *Segment) End(ctx context.Context, status negotiation.Status, why string
 	}
 	defer g.lock()()
 	g.suspending = g.suspending || status == negotiation.Suspended
-	if orderly {
+	if orderly != nil {
+		g.leave(orderly)
 		if err := g.drain(ctx); err != nil {
 			return Result{}, err
 		}

@@ -18,6 +18,9 @@ type Segment struct {
 	first   requestlog.Seq // of its first record
 	policy  negotiation.Policy
 	queue   chan struct{} // full while a request is being put
+	// leaving ends when the host begins an orderly end, which no request may hold up.
+	leaving context.Context
+	leave   context.CancelCauseFunc
 
 	// The rest is guarded by session.mu, and dies with the segment.
 	ledger     ledger
@@ -38,6 +41,7 @@ func newSegment(s *session, state *lineage.State) *Segment {
 		ledger: ledger{budget: negotiation.Budget{Rounds: config.Rounds}}, open: map[requestlog.CallID]*Call{},
 		stepped: turn.Steps > 0,
 	}
+	g.leaving, g.leave = context.WithCancelCause(context.Background())
 	g.policy.FoldCase = g.policy.FoldCase || paths.FoldsCase(g.began.Workspace)
 	return g
 }

@@ -14,8 +14,8 @@ func (s *State) request(r requestlog.Record, b *requestlog.Requested) error {
 		return errors.New("the turn holds a denial")
 	case s.Pending() != nil:
 		return errors.New("another request is pending")
-	case b.Request == "":
-		return errors.New("it names no request")
+	case b.Request == "" || s.Request(b.Request) != nil:
+		return errors.New("it names no new request")
 	case b.Call != "" && !s.update(b.Call, true, func(c *Call) { c.Request = b.Request }):
 		return notOpen(b.Call)
 	}

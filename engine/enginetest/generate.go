@@ -8,9 +8,10 @@ import (
 
 // randomHistory draws each move to suit the model's state, so that few are idle.
 var randomHistory = rapid.Custom(func(t *rapid.T) (moves []move) {
-	m := newModel()
+	// A history keeps to a few things, so that its grants and needs meet.
+	m, d := newModel(), drawer{t, rapid.SliceOfN(rapid.SampledFrom(things), 2, 4).Draw(t, "things")}
 	for range rapid.IntRange(minMoves, maxMoves).Draw(t, "moves") {
-		next := moveOf(strings.Join(strings.Fields(drawer{t}.line(m)), " "))
+		next := moveOf(strings.Join(strings.Fields(d.line(m)), " "))
 		if m.down && next.verb != "recover" {
 			m.play(m.config, noFuse)
 		}
@@ -22,14 +23,17 @@ var randomHistory = rapid.Custom(func(t *rapid.T) (moves []move) {
 	return moves
 })
 
-type drawer struct{ *rapid.T }
+type drawer struct {
+	*rapid.T
+	things []thing
+}
 
 // one draws one of the words, of which "-" is none. Rapid leans to the first.
 func (d drawer) one(words string) string {
 	return strings.TrimPrefix(rapid.SampledFrom(strings.Fields(words)).Draw(d.T, "word"), "-")
 }
 
-func (d drawer) thing() string { return string(rapid.SampledFrom(things).Draw(d.T, "thing")) }
+func (d drawer) thing() string { return string(rapid.SampledFrom(d.things).Draw(d.T, "thing")) }
 
 func (d drawer) decision() string { return d.one("allow_once allow deny allow_turn") }
 

@@ -83,6 +83,9 @@ func (h *host) explain(err error) error {
 }
 
 func (h *host) start(ctx context.Context, mv move) error {
+	if h.store != nil {
+		h.report.Crashes++
+	}
 	if err := h.close(); err != nil {
 		return err
 	}

@@ -31,3 +31,14 @@ func Count(t testing.TB, variable string, usual int) int {
 	}
 	return n
 }
+
+// MemoryDir returns a folder for temporary files whose syncs do not matter. It
+// is in memory if the machine has such a folder.
+func MemoryDir() string {
+	const shared = "/dev/shm"
+	probe, err := os.MkdirTemp(shared, "")
+	if err != nil || os.Remove(probe) != nil {
+		return os.TempDir()
+	}
+	return shared
+}
