@@ -147,6 +147,7 @@ func (h *host) claim(ctx, moving context.Context, mv move) (err error) {
 	if h.runtime, err = h.Runtime(seg, Host{Client: h.client(mv), Bind: h.bind}); err != nil {
 		return err
 	}
+	// A call that is resumed may end moving, which must not fail the step's edge.
 	if _, err = h.runtime.Next(moving); err == nil || errors.Is(err, moving.Err()) {
 		err = h.next(ctx)
 	}

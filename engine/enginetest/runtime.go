@@ -13,10 +13,12 @@ import (
 
 // A Runtime runs the calls of one segment, which the harness begins and ends.
 // It gives a refused call its refusal's code as the result, and returns any
-// other error of the engine's, [engine.ErrSuspend] too.
+// other error of the engine's, [engine.ErrSuspend] too. The context that it is
+// given must reach the client, which may end it.
 type Runtime interface {
-	// Next comes before each step, and says whether the model is offered the
-	// tool that asks. The first time, it runs what [engine.Segment.Resume] returns.
+	// Next comes at least once before each step, and says whether the model is
+	// offered the tool that asks. The first time, it runs the calls that
+	// [engine.Segment.Resume] returns.
 	Next(ctx context.Context) (mayAsk bool, err error)
 	// Step records a model's response, and runs its calls in order.
 	Step(ctx context.Context, calls []engine.Intent) error
