@@ -113,3 +113,22 @@ func TestASegmentThatWasTakenOverCanDoNothing(t *testing.T) {
 	r.is(err, engine.ErrEnded)
 	r.same(len(r.frames("s")), "3") // began, interrupted, continued
 }
+
+func TestAnEffectAfterASuspensionCanBeInDoubt(t *testing.T) {
+	r := newRig(t)
+	seg := r.begin("s", "")
+	_, err := r.step(seg, "deploy")[0].Ask(r.ctx, mayI("production"), engine.Suspend())
+	r.is(err, engine.ErrSuspend)
+	_, err = seg.End(r.ctx, negotiation.Suspended, "")
+	r.ok(err)
+
+	seg, err = r.Continue(r.ctx, engine.Continuation{Session: "s"})
+	r.ok(err)
+	calls, err := seg.Resume(r.ctx, says(negotiation.AllowOnce))
+	r.ok(err)
+	_, err = calls[0].Start(r.ctx, deploying("production"), requestlog.HasEffects)
+	r.ok(err)
+	r.restart()
+	_, err = r.Continue(r.ctx, engine.Continuation{Session: "s"})
+	r.same(verdictOf(err), "call_in_doubt")
+}

@@ -102,6 +102,7 @@ func (s *State) start(b *requestlog.Started) error {
 	}
 	s.update(b.Call, false, func(c *Call) {
 		c.Started, c.effects = b.Effect != requestlog.ReadOnly, b.Effect == requestlog.HasEffects
+		c.suspended = false // it may have waited for its own request until now
 	})
 	s.use(c.Tool)
 	return s.change(b.Boundary)
