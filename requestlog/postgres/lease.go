@@ -3,7 +3,10 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
+
+	"github.com/turnstate/turnstate/requestlog"
 )
 
 // aliveSQL is whether the host of row o is alive. Nobody could renew while the
@@ -28,7 +31,7 @@ func (s *Store) renewal() statement {
 func (s *Store) Lease() time.Duration { return s.config.Lease }
 
 func (s *Store) keepLease() {
-	ticker := time.NewTicker(s.config.Lease / renewals)
+	ticker := time.NewTicker(min(s.config.Lease/renewals, maxRenewalGap))
 	defer ticker.Stop()
 	for {
 		select {
@@ -42,6 +45,27 @@ func (s *Store) keepLease() {
 		_, _ = s.write(ctx, s.renewal()) // a failure can only let the lease lapse, which is what it is for
 		cancel()
 	}
+}
+
+// Outwait tells a live host from one that has only just died. It waits until each
+// other host that runs one of these sessions has renewed its lease or let it
+// lapse, and reports whether any did the latter. That takes about a second for a
+// live one. It waits no longer than this store's own lease.
+func (s *Store) Outwait(ctx context.Context, sessions ...requestlog.SessionID) (lapsed bool, err error) {
+	const stamp, alive = 0, 1
+	const stampSQL = `o.id || timestamptz_send(o.renewed)`
+	const hostsSQL = `select ` + stampSQL + `, ` + aliveSQL + ` from @hosts o where `
+	silent, err := s.read(ctx, hostsSQL+`o.id <> $1 and o.id in (select holder from @heads where session = any ($2))`,
+		bytea(s.host[:]), byteas(sessions, func(id requestlog.SessionID) []byte { return []byte(id) }))
+	for limit, late := time.Now().Add(s.config.Lease), false; err == nil; {
+		if late || !slices.ContainsFunc(silent, func(r row) bool { return r.is(alive) }) {
+			return slices.ContainsFunc(silent, func(r row) bool { return !r.is(alive) }), nil
+		}
+		sleep(ctx, poll)
+		late = time.Now().After(limit)
+		silent, err = s.read(ctx, hostsSQL+stampSQL+` = any ($1)`, byteas(silent, func(r row) []byte { return r[stamp] }))
+	}
+	return false, err
 }
 
 // resign ends the lease, so that others need not wait for it.

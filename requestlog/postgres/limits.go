@@ -8,9 +8,11 @@ const (
 	defaultLease = 10 * time.Second
 	// minLease leaves time for a renewal's round trip.
 	minLease = 100 * time.Millisecond
-	// renewals is how often a lease is renewed in its length, so that one or two
-	// can be late.
+	// renewals is how often a lease is renewed at least in its length, so that
+	// one or two can be late.
 	renewals = 4
+	// maxRenewalGap is how long a live host takes to show that it is one.
+	maxRenewalGap = time.Second
 	// minRenewal is the least time that a renewal is given, for a busy disk.
 	minRenewal = 2 * time.Second
 	// defaultTimeout rides out a restart of the server.

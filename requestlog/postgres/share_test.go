@@ -42,6 +42,31 @@ func TestLapsedLeaseIsRenewed(t *testing.T) {
 	}
 }
 
+func TestOutwaitTellsTheDeadFromTheLiving(t *testing.T) {
+	t.Parallel()
+	url, ctx := testpg.URL(t), t.Context()
+	p, peer := newProxy(t, url), open(t, url, steady)
+	for id, s := range map[requestlog.SessionID]*postgres.Store{
+		"own": peer, "live": open(t, url, steady), "dead": open(t, p.URL, postgres.Config{Lease: time.Second}),
+	} {
+		is(t, s.Append(ctx, newChain(id).next(requestlog.Running, 0, "")), nil)
+	}
+	lapsed, err := peer.Outwait(ctx, "own", "live", "absent")
+	is(t, err, nil)
+	equal(t, "a live host's lease lapsed", lapsed, false)
+
+	p.down.Store(true)
+	defer p.down.Store(false)
+	eventually(t, "the lease lapsed", func() bool { // a renewal may have been under way
+		lapsed, err := peer.Outwait(ctx, "live", "dead")
+		is(t, err, nil)
+		return lapsed
+	})
+	h, err := peer.Head(ctx, "dead")
+	is(t, err, nil)
+	equal(t, "the holder", h.Holder, requestlog.Nobody)
+}
+
 func TestLiveTurnIsBusyAndSeesItsPeers(t *testing.T) {
 	t.Parallel()
 	url, ctx := testpg.URL(t), t.Context()

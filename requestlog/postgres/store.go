@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/turnstate/turnstate/requestlog"
@@ -111,6 +112,9 @@ func (s *Store) join(ctx context.Context) error {
 	err := s.prepare(limited)
 	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 		return s.away(err)
+	}
+	if _, unreached := errors.AsType[*pgconn.ConnectError](err); unreached && ctx.Err() == nil {
+		return fmt.Errorf("%w; check the URL and the password, and that the server is running and has that database", err)
 	}
 	if err != nil || s.config.ReadOnly {
 		return err
