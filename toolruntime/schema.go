@@ -43,6 +43,8 @@ func schemaOf[A any]() (*schema, error) {
 		return nil, err
 	}
 	expansion.Required = nil
+	// A model declares a need with the very object that it would ask with.
+	expansion.Properties["justification"] = &jsonschema.Schema{Type: "string", Description: "ignored here"}
 	derive := func(expansion *jsonschema.Schema) (*jsonschema.Resolved, error) {
 		types[reflect.TypeFor[negotiation.Expansion]()] = expansion
 		derived, err := jsonschema.ForType(t, options)

@@ -85,7 +85,9 @@ func TestShellFollowsTheLiveBoundary(t *testing.T) {
 	need := negotiation.Expansion{Paths: []negotiation.Entry{exact("../outside/secret", read)}}
 	cat := shellArgs{Command: "cat ../outside/secret", Needs: need}
 	a.contains(string(a.call(t.Context(), "shell", cat).Code), "boundary_required")
-	a.call(t.Context(), "request_boundary", map[string]any{"paths": need.Paths, "justification": "to read it"})
+	request := map[string]any{"paths": need.Paths, "justification": "to read it"}
+	a.contains(string(a.call(t.Context(), "shell", map[string]any{"command": "true", "needs": request}).Code), "boundary_required")
+	a.call(t.Context(), "request_boundary", request)
 	a.contains(a.shell(shellArgs{Command: cat.Command}).Output, "No such file")
 	a.contains(a.shell(cat).Output, "canary")
 	a.contains(a.shell(shellArgs{Command: cat.Command}).Output, "No such file")
