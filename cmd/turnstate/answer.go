@@ -6,10 +6,14 @@ import (
 
 	"github.com/turnstate/turnstate/engine"
 	"github.com/turnstate/turnstate/internal/display"
+	"github.com/turnstate/turnstate/internal/remote"
 	"github.com/turnstate/turnstate/internal/timeline"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"
 )
+
+// answerAttempts still refuses a log that stays held in about a second.
+const answerAttempts = 3
 
 type answerCmd struct {
 	Request  requestlog.RequestID `arg:"" help:"The request's id."`
@@ -30,6 +34,17 @@ func (c *answerCmd) Run(a *app) error {
 	if err := answer.Validate(); err != nil {
 		return usageError{error: err}
 	}
+	// Another answer may hold the log for a moment, or end the host that does.
+	// Repeating an answer is harmless.
+	for attempt := 1; ; attempt++ {
+		err := c.give(a, answer)
+		if attempt == answerAttempts || !errors.Is(err, remote.ErrGone) && !errors.Is(err, requestlog.ErrLocked) {
+			return err
+		}
+	}
+}
+
+func (c *answerCmd) give(a *app, answer negotiation.Answer) error {
 	return a.withEngine(editing, func(eng *engine.Engine, l *log) error {
 		f, err := l.Lookup(a.ctx, c.Request.Key())
 		switch {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"os"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,8 +23,14 @@ func (a *app) report(value any, format string, args ...any) {
 	}
 }
 
+// jobMemory has the collector run before a job's garbage takes it past 128 MiB.
+const jobMemory = 112 << 20
+
 // long runs a job, showing its progress on a terminal.
 func (a *app) long(doing string, codec requestlog.Codec, work func(*upkeep.Job) error) error {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		defer debug.SetMemoryLimit(debug.SetMemoryLimit(jobMemory))
+	}
 	job := &upkeep.Job{Codec: codec}
 	if !a.err.Terminal() {
 		return work(job)

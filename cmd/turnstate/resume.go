@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/turnstate/turnstate/engine"
+	"github.com/turnstate/turnstate/lineage"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"
 )
@@ -26,6 +27,9 @@ Examples:
 
 func (c *resumeCmd) Run(a *app) error {
 	a.Session = cmp.Or(a.Session, c.Expect.Session)
+	if err := c.checkExpected(a); err != nil {
+		return err
+	}
 	return c.host(a, holding, func(h *host) (*engine.Segment, error) {
 		last, err := h.engine.Summary(a.ctx, a.Session)
 		if err != nil && !errors.Is(err, requestlog.ErrNotFound) {
@@ -41,7 +45,31 @@ func (c *resumeCmd) Run(a *app) error {
 		if h.model, cont.Meta, err = c.choose(last); err != nil && !idle {
 			return nil, err
 		}
-		h.modelErr = err
+		if h.modelErr = err; !idle {
+			if err := h.checkHistory(); err != nil {
+				return nil, err
+			}
+		}
 		return h.resume(cont)
 	})
+}
+
+// checkExpected refuses an older copy before recovery can write to it.
+func (c *resumeCmd) checkExpected(a *app) error {
+	if c.Expect == (requestlog.Checkpoint{}) {
+		return nil
+	}
+	at, err := a.locate(c.Workspace)
+	if err != nil {
+		return err
+	}
+	l, err := a.openAt(at, reading)
+	if err != nil {
+		return err
+	}
+	head, err := l.Head(a.ctx, c.Expect.Session)
+	if err == nil || errors.Is(err, requestlog.ErrNotFound) {
+		err = lineage.Holds(l.codec, head.Checkpoint, c.Expect, l.Newest(a.ctx, c.Expect.Session, head.Checkpoint.Seq))
+	}
+	return closing(err, l)
 }

@@ -39,11 +39,16 @@ func (c *runCmd) Run(a *app) error {
 	case c.Workspace != "" && !paths.IsDir(c.Workspace):
 		return usagef("the workspace %s is not a folder", c.Workspace)
 	}
-	if _, _, err := c.choose(engine.Summary{}); err != nil { // before a log is made
-		return err
+	how := creating
+	_, _, noModel := c.choose(engine.Summary{}) // before a log is made
+	if noModel != nil {
+		if c.TurnKey == "" {
+			return noModel
+		}
+		how = holding // a retry may go on with the model that its turn remembers
 	}
 	a.Session = cmp.Or(a.Session, requestlog.SessionID(uuid.NewString()[:13]))
-	return c.host(a, creating, func(h *host) (*engine.Segment, error) {
+	err := c.host(a, how, func(h *host) (*engine.Segment, error) {
 		last, err := h.engine.Summary(a.ctx, a.Session)
 		if err != nil && !errors.Is(err, requestlog.ErrNotFound) {
 			return nil, err
@@ -57,6 +62,13 @@ func (c *runCmd) Run(a *app) error {
 		if h.model, turn.Meta, err = c.choose(last); err != nil {
 			return nil, err
 		}
+		if err := h.checkHistory(); err != nil {
+			return nil, err
+		}
 		return h.begin(turn)
 	})
+	if _, missing := errors.AsType[missingLog](err); missing {
+		return cmp.Or(noModel, err)
+	}
+	return err
 }

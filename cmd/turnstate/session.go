@@ -1,11 +1,13 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/turnstate/turnstate/lineage"
 	"github.com/turnstate/turnstate/requestlog"
 )
 
@@ -46,6 +48,23 @@ func (a *app) chooseSession(l *log) error {
 	}
 	a.Session = chosen
 	return nil
+}
+
+// checkHistory reads the earlier turns, which the model is sent and a restore
+// does not look at. Damage there then parks the turn before a segment is claimed.
+func (h *host) checkHistory() error {
+	head, err := h.log.Head(h.ctx, h.Session)
+	if errors.Is(err, requestlog.ErrNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	at := head.Checkpoint
+	state, err := lineage.Restore(h.log.codec, at, h.log.Newest(h.ctx, at.Session, at.Seq))
+	if err == nil && state.Turn().ID != "" {
+		_, err = state.History(h.log.codec, h.log.Newest(h.ctx, at.Session, at.Seq))
+	}
+	return err
 }
 
 // only returns the session that was named, for a command whose default is all.

@@ -26,6 +26,9 @@ func findHeader(start []byte) (h header, _ error) {
 		for _, h.comma = range ",;\t|" {
 			h.fields, _ = h.reader(bytes.NewReader(line)).Read() // no CSV, and so no header
 			if h.has(session) && h.has(request) {
+				if bytes.ContainsRune(bytes.TrimSpace(line), '\r') { // or every row would pass for more of the header
+					return h, fmt.Errorf("line %d: it ends in CR alone; save the file with LF or CRLF line ends", h.lines+1)
+				}
 				return h, h.index()
 			}
 		}

@@ -67,6 +67,7 @@ func TestABadRowIsNamedByItsLine(t *testing.T) {
 		top + "s,\"r,\ns,q,\n":               "line 6: extraneous or missing",
 		top + "s,caf\xe9,\n":                 "line 6: it is not UTF-8",
 		"":                                   "no line near the top names the columns",
+		"session_id,request_id,n\rs,r,1\r":   "line 1: it ends in CR alone",
 		"s,r\n":                              "no line near the top names the columns",
 		"session_id,request_id,Session ID\n": "line 1: the header names session_id twice",
 		`{"session_id":"s","request_id":"r"}` + "\n\n" + `{"session_`: "line 3: it is not one whole JSON object",

@@ -108,8 +108,10 @@ func (im *importer) take(ctx context.Context, text []byte) error {
 		return nil
 	case l.Type == recordLine:
 		return im.record(ctx, l)
+	case l.Type != trailerLine:
+		return fmt.Errorf("%w: a line of type %q does not belong here; export again", requestlog.ErrDamaged, l.Type)
 	}
-	if want := im.tally.trailer(); l.Type != trailerLine || l.Records != want.Records || l.Digest != want.Digest {
+	if want := im.tally.trailer(); l.Records != want.Records || l.Digest != want.Digest {
 		return fmt.Errorf("%w: the export's end does not match the %d records before it; export again", requestlog.ErrDamaged, want.Records)
 	}
 	im.tally, im.ended, im.chain = nil, true, lineage.State{}
