@@ -18,9 +18,9 @@ Example:
 }
 
 func (c *abandonCmd) Run(a *app) error {
-	return a.withSession(editing, func(eng *engine.Engine, _ *log) error {
+	return a.withSession(editing, func(eng *engine.Engine, l *log) error {
 		o := c.operator()
-		if err := eng.Abandon(a.ctx, a.Session, o); err != nil {
+		if err := l.claim(a.ctx, a, func() error { return eng.Abandon(a.ctx, a.Session, o) }); err != nil {
 			return err
 		}
 		s, err := eng.Summary(a.ctx, a.Session)

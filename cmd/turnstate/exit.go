@@ -123,6 +123,8 @@ func (a *app) classify(err error) (_ exitCode, hints []string) {
 		return exitParked, []string{"for what to type next: " + a.command(a.Session, "status")}
 	case p != nil:
 		return exitParked, nil
+	case errors.Is(err, engine.ErrEnded):
+		return exitFailed, []string{"another host took the turn over, or the log was out of reach; see where it stands: " + a.command(a.Session, "status")}
 	case errors.Is(err, requestlog.ErrLocked), errors.Is(err, engine.ErrBusy):
 		return exitBusy, []string{"wait for it, or see what it is doing: " + a.command("", "status")}
 	}

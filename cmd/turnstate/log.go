@@ -39,7 +39,8 @@ func (a *app) locate(workspace string) (location, error) {
 	switch given := a.logFlag(); {
 	case isURL(given):
 		return location(given), nil
-	case strings.Contains(given, "://") || strings.Contains(given, "password="):
+	case strings.Contains(given, "://") || strings.Contains(given, "password=") ||
+		strings.HasPrefix(given, "postgres:") || strings.HasPrefix(given, "postgresql:"): // as a path, it would be shown whole
 		return "", usagef("the log must be a file's path or a postgres:// URL")
 	case given != "":
 		path, err := paths.Resolve("", given)

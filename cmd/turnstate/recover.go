@@ -35,6 +35,9 @@ func (c *recoverCmd) Run(a *app) error {
 		how, verb = reading, "would recover"
 	}
 	return a.withLog(how, func(l *log) error {
+		if err := l.outwaitAll(a); err != nil {
+			return err
+		}
 		orphans, err := countOrphans(a, l)
 		if err != nil {
 			return err

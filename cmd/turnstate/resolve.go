@@ -26,14 +26,17 @@ Example:
 }
 
 func (c *resolveCmd) Run(a *app) error {
-	return a.withEngine(editing, func(eng *engine.Engine, _ *log) error {
+	return a.withEngine(editing, func(eng *engine.Engine, l *log) error {
 		if a.Session == "" {
+			if err := l.outwaitAll(a); err != nil { // no call of a live host is in doubt
+				return err
+			}
 			if err := c.findSession(a, eng); err != nil {
 				return err
 			}
 		}
 		o := c.operator()
-		if err := eng.Resolve(a.ctx, a.Session, c.Call, c.Resolution, o); err != nil {
+		if err := l.claim(a.ctx, a, func() error { return eng.Resolve(a.ctx, a.Session, c.Call, c.Resolution, o) }); err != nil {
 			return err
 		}
 		s, err := eng.Summary(a.ctx, a.Session)
