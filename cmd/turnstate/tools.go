@@ -16,7 +16,11 @@ func (h *host) chooseTools() (err error) {
 	h.sandbox, err = sandbox.New(kind)
 	switch {
 	case kind == sandbox.Auto && errors.Is(err, sandbox.ErrUnavailable):
-		h.warn(`shell and run_code are not offered, since %v; see "turnstate doctor"`, err)
+		missing := "shell and run_code are"
+		if box, err := sandbox.New(sandbox.Landlock); err == nil { // which is enough where nothing is granted
+			h.config.Tools, missing = append(h.config.Tools, codemode.Tool(box)), "run_code is confined by Landlock alone, and shell is"
+		}
+		h.warn(`%s not offered, since %v; see "turnstate doctor"`, missing, err)
 		return nil
 	case err != nil:
 		return err
