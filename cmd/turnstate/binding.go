@@ -34,10 +34,20 @@ Examples:
 }
 
 type bindingKeygenCmd struct {
-	Name string `arg:"" help:"The keys go to NAME.key and NAME.pub."`
+	Name string `arg:"" optional:"" help:"The keys go to NAME.key and NAME.pub. Default: \"binding\" in your state folder, which no tool can read."`
 }
 
 func (c *bindingKeygenCmd) Run(a *app) error {
+	if c.Name == "" {
+		state, err := stateFolder()
+		if err == nil {
+			err = os.MkdirAll(state, 0o700)
+		}
+		if err != nil {
+			return fmt.Errorf("finding a place for the keys: %w; give a name", err)
+		}
+		c.Name = state + "/binding"
+	}
 	private, public := c.Name+".key", c.Name+".pub"
 	key, err := signkey.Generate(private, public)
 	if errors.Is(err, fs.ErrExist) {

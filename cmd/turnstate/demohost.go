@@ -58,7 +58,7 @@ func (c *demoHostCmd) Run(a *app) error {
 			negotiation.Answer{Decision: negotiation.AllowTurn, By: "the person"}},
 	}[c.Act]
 
-	flags := turnFlags{Workspace: filepath.Join(c.Dir, "work"), Sandbox: sandbox.Auto, rig: func(h *host) error {
+	flags := turnFlags{Workspace: filepath.Join(c.Dir, "work"), Sandbox: sandbox.Auto, placeFlags: placeFlags{NoEnv: true}, rig: func(h *host) error {
 		h.config.Tools = tools.Files()
 		h.config.Client = engine.ClientFunc(func(context.Context, lineage.Request) (negotiation.Answer, error) {
 			if part.answer.Decision == "" {

@@ -15,7 +15,7 @@ type envCmd struct {
 }
 
 func (*envCmd) Help() string {
-	return `An environment is a workspace that outlives a turn. Once a user has one, "turnstate run" works there unless it is given --workspace.
+	return `An environment is a workspace that outlives a turn. Once a user has one, "turnstate run" works there unless it is given --no-env.
 
 Examples:
 

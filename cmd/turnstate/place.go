@@ -30,6 +30,7 @@ type placeFlags struct {
 	userFlags
 	Env    environment.ID     `placeholder:"ID" help:"Begin in this environment, unless the user has chosen one."`
 	EnvKey environment.Secret `placeholder:"KEY" help:"The key that it was created with, to be checked."`
+	NoEnv  bool               `help:"Begin in the workspace itself, though the user has environments."`
 	trustFlags
 }
 
@@ -74,12 +75,12 @@ func (a *app) withSettings(how access, do func(*environment.Host) error) error {
 }
 
 // check reads the flags' files, before anything is opened.
-func (f *placeFlags) check(workspace string) error {
+func (f *placeFlags) check(string) error {
 	switch {
 	case f.EnvKey != "" && f.Env == "":
 		return usagef("--env-key needs --env")
-	case f.Env != "" && workspace != "":
-		return usagef("give --env or --workspace, not both")
+	case f.Env != "" && f.NoEnv:
+		return usagef("give --env or --no-env, not both")
 	}
 	return f.read()
 }
@@ -112,8 +113,11 @@ func (h *host) begin(t engine.Turn) (*engine.Segment, error) {
 	caller := h.caller()
 	if retained {
 		t.Workspace = ""
-		if caller.Project, err = environment.Project("."); err != nil {
+		if caller.Project, err = environment.Project(cmp.Or(h.flags.Workspace, ".")); err != nil {
 			return nil, err
+		}
+		if h.flags.Workspace != "" && h.flags.Env == "" {
+			h.warn("the user has environments, so --workspace only names the project; to work in that folder, add --no-env")
 		}
 	} else {
 		h.places.Provider = nil
@@ -142,7 +146,7 @@ func (h *host) checkOneLog() error {
 // retained reports whether a new turn is meant for an environment. A named user
 // whose grants were all taken back is refused, and not handed the current folder.
 func (h *host) retained() (bool, error) {
-	if f := h.flags; f.Env != "" || f.Workspace != "" {
+	if f := h.flags; f.Env != "" || f.NoEnv {
 		return f.Env != "", nil
 	}
 	list, _, err := h.places.Environments(h.ctx, h.flags.who())
@@ -178,7 +182,7 @@ func (h *host) conclude(end *timeline.Event, r engine.Result) {
 		h.warn("the user's choice of an environment is unknown: %v", err)
 	}
 	end.Environment, end.Choice = string(h.admitted.Environment), string(result.Choice.Environment)
-	if end.Choice != "" && end.Choice != end.Environment && h.flags.Workspace == "" {
+	if end.Choice != "" && end.Choice != end.Environment && !h.flags.NoEnv {
 		end.Words = append(end.Words, display.Plain.F("; the next turn runs in %s", end.Choice))
 	}
 }

@@ -102,7 +102,7 @@ func (h *Host) Begin(ctx context.Context, eng *engine.Engine, c Caller, t engine
 // Continue is [engine.Engine.Continue] where the turn began, and with its own
 // user's variables as they are now. It proves everything again but a binding's
 // expiry, and refuses as [Host.Begin] does. The caller must be the turn's user,
-// or an administrator.
+// or an administrator. For a turn in an environment, cont.Workspace is not used.
 func (h *Host) Continue(ctx context.Context, eng *engine.Engine, c Caller, cont engine.Continuation) (*Place, error) {
 	if err := c.validate(); err != nil {
 		return nil, err
@@ -117,7 +117,9 @@ func (h *Host) Continue(ctx context.Context, eng *engine.Engine, c Caller, cont 
 			return nil, refused(err)
 		}
 	}
-	cont.Tools = p.withTools(cont.Tools)
+	if cont.Tools = p.withTools(cont.Tools); p.retained() {
+		cont.Workspace = ""
+	}
 	return h.claim(ctx, cont.Session, p, func(ctx context.Context) (*engine.Segment, error) { return eng.Continue(ctx, cont) })
 }
 

@@ -91,7 +91,7 @@ func (h *Host) enter(ctx context.Context, who Identity, u storedUser, id ID, key
 		return "", err
 	}
 	if !u.Grants[id].reads() {
-		return "", &unusable{id, Ungranted, who.describe() + " has no grant for it; an administrator gives one"}
+		return "", &unusable{id, Ungranted, who.describe() + " has no grant for that id; check that it is not a name, or ask an administrator"}
 	}
 	return h.prove(ctx, who, id, key)
 }
