@@ -30,12 +30,9 @@ func Parse(r io.Reader) (map[string]string, error) {
 	if err == nil && len(raw) > maxText {
 		err = fmt.Errorf("the text is over the limit of 1 MiB (%d bytes)", maxText)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("line %d: %w", 1+strings.Count(string(raw), "\n"), err)
-	}
-	p := parser{rest: string(raw)}
+	p := parser{rest: string(raw), cut: err}
 	values := map[string]string{}
-	for p.rest != "" {
+	for p.more() {
 		p.name = ""
 		err := p.assign(values)
 		if err == nil && len(values) > maxVariables {
@@ -50,9 +47,12 @@ func Parse(r io.Reader) (map[string]string, error) {
 
 type parser struct {
 	rest string
+	cut  error  // why the text ends early, if it does
 	line int    // the number of the one last read
 	name string // of the variable being read
 }
+
+func (p *parser) more() bool { return p.rest != "" || p.cut != nil }
 
 func (p *parser) where() string {
 	if p.name == "" {
@@ -68,6 +68,8 @@ func (p *parser) next() (string, error) {
 		line = strings.TrimSuffix(line, "\r")
 	}
 	switch {
+	case !ended && p.cut != nil:
+		return line, p.cut
 	case strings.Contains(line, "\x00"):
 		return line, errors.New("it holds a NUL; remove that, or if the file is UTF-16 with no byte-order mark, save it as UTF-8")
 	case strings.Contains(line, "\r"):
@@ -155,7 +157,7 @@ func (p *parser) quoted(quote byte, text string) (_ string, err error) {
 			}
 			value.WriteByte(c)
 		}
-		if p.rest == "" {
+		if !p.more() {
 			p.line = opened
 			return "", errors.New("its quote is never closed")
 		}

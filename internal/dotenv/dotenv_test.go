@@ -101,7 +101,9 @@ func TestARefusalNamesThePlaceAndNoValue(t *testing.T) {
 		"NODE_TLS_REJECT_UNAUTHORIZED=hunter2": "protected (TLS switches)",
 		"TURNSTATE_LOG=hunter2":                "protected (turnstate's own)",
 		numbered(maxVariables + 1):             "line 1025, variable V1024: there are more variables than the limit of 1024",
-		"\nA=" + strings.Repeat("x", maxText):  "line 2: the text is over the limit of 1 MiB",
+		"\nA=" + strings.Repeat("x", maxText):  "line 2, variable A: the text is over the limit of 1 MiB",
+		"A='\n" + strings.Repeat("x", maxText): "line 2, variable A: the text is over the limit of 1 MiB",
+		strings.Repeat("#", maxText) + "\n":    "line 2: the text is over the limit of 1 MiB",
 	} {
 		got, err := Parse(strings.NewReader(text))
 		if got != nil || err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
