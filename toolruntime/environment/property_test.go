@@ -3,8 +3,10 @@ package environment
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/turnstate/turnstate/engine"
 	"github.com/turnstate/turnstate/negotiation"
@@ -16,17 +18,21 @@ type naiveUser struct {
 	Identity
 	grants [3]Access
 	chosen int
+	token  Secret // the binding of the last turn, if it had one
 
 	// The unfinished turn, if there is one.
-	open, readOnly, denied, bound bool
-	at                            int
+	open, readOnly, denied bool
+	at                     int
 	// Its running segment, if there is one, and what that was given.
 	live  *segment
 	value string
 }
 
+// usable needs a grant, and the provider's proof.
+func (m *simulation) usable(u *naiveUser, i int) bool { return u.grants[i].reads() && i != m.unproven }
+
 // place says where a new turn runs, for a caller who passes that environment.
-func (u *naiveUser) place(passed int) (at int, admitted bool) {
+func (m *simulation) place(u *naiveUser, passed int) (at int, admitted bool) {
 	var granted []int
 	for i, access := range u.grants {
 		if access.reads() {
@@ -34,14 +40,14 @@ func (u *naiveUser) place(passed int) (at int, admitted bool) {
 		}
 	}
 	switch {
-	case u.chosen >= 0 && u.grants[u.chosen].reads():
+	case u.chosen >= 0 && m.usable(u, u.chosen):
 		return u.chosen, true
 	case u.chosen < 0 && passed >= 0:
-		return passed, u.grants[passed].reads()
+		return passed, m.usable(u, passed)
 	case u.chosen < 0 && len(granted) == 1:
-		return granted[0], true
+		return granted[0], m.usable(u, granted[0])
 	}
-	return -1, len(granted) > 0
+	return -1, slices.ContainsFunc(granted, func(i int) bool { return m.usable(u, i) })
 }
 
 type simulation struct {
@@ -52,14 +58,16 @@ type simulation struct {
 	value  string
 	moves  int
 	seen   map[string]int
+	// unproven is the environment for which the provider shows another digest, or -1.
+	unproven int
 }
 
 func TestRandomMovesAgreeWithANaiveModel(t *testing.T) {
 	everywhere(t, func(s *site) {
-		s.configure = func(h *Host) { h.Trust, h.Plane = trust, &plane{revoked: "revoked"} }
+		m := &simulation{site: s, value: "-", seen: map[string]int{}, unproven: -1}
+		s.configure = func(h *Host) { h.Trust, h.Plane, s.provider.alter = trust, &plane{revoked: "revoked"}, m.show }
 		s.configure(s.host)
 		s.client = answering(negotiation.Deny)
-		m := &simulation{site: s, value: "-", seen: map[string]int{}}
 		for i := range 3 {
 			m.ids = append(m.ids, s.create(admin, fmt.Sprint(i)))
 		}
@@ -68,12 +76,13 @@ func TestRandomMovesAgreeWithANaiveModel(t *testing.T) {
 			for i := range 2 {
 				m.users = append(m.users, &naiveUser{Identity: Identity{Tenant: "acme", User: fmt.Sprint(seed, "-", i)}, chosen: -1})
 			}
-			for range 150 {
+			for range 200 {
 				m.move()
 			}
 		}
 		for _, event := range []string{
 			"began true", "began false", "continued true", "continued false", "switched true", "switched false", "choosing", "bound",
+			"began unproven", "continued unproven", "expired", "for other input", "swapped",
 		} {
 			if m.seen[event] == 0 {
 				s.Errorf("no run met %q: %v", event, m.seen)
@@ -82,10 +91,28 @@ func TestRandomMovesAgreeWithANaiveModel(t *testing.T) {
 	})
 }
 
+func (m *simulation) show(found []Summary) ([]Summary, error) {
+	if found[0].ID == m.id(m.unproven) {
+		found[0].Digest = "another"
+	}
+	return found, nil
+}
+
+// spoil returns false, for a start that has this fault. It counts the fault only
+// if the start was otherwise sound.
+func (m *simulation) spoil(fault string, sound bool) bool {
+	if sound {
+		m.seen[fault]++
+	}
+	return false
+}
+
 func (m *simulation) move() {
 	m.moves++
 	u, i := m.users[m.random.IntN(len(m.users))], m.random.IntN(len(m.ids))
-	switch roll := m.random.IntN(20); {
+	switch roll := m.random.IntN(22); {
+	case roll >= 20:
+		m.unproven = max(m.random.IntN(5)-2, -1)
 	case roll < 4:
 		if access := []Access{NoAccess, ReadOnly, ReadWrite}[m.random.IntN(3)]; access != NoAccess || u.grants[i] != "" {
 			m.grant(m.ids[i], u.Identity, access)
@@ -104,7 +131,7 @@ func (m *simulation) move() {
 	case u.live == nil:
 		m.beginTurn(u, m.random.IntN(4)-1)
 	case roll < 11:
-		want := u.grants[i].reads() && !u.denied && (!u.readOnly || u.grants[i] == ReadOnly)
+		want := m.usable(u, i) && !u.denied && (!u.readOnly || u.grants[i] == ReadOnly)
 		if m.agree("switched", strings.Contains(u.live.switchTo(m.ids[i]), `"ok":true`), want) {
 			u.chosen = i
 		}
@@ -159,23 +186,41 @@ func (m *simulation) start(event string, u *naiveUser, want bool, start func() (
 func (m *simulation) beginTurn(u *naiveUser, passed int) {
 	c, turn := m.caller(u), engine.Turn{Session: sessionOf(u.Identity), Input: "deploy"}
 	c.Environment = m.id(passed)
-	at, want := u.place(passed)
-	bound := m.random.IntN(3) == 0
-	if bound {
+	at, want := m.place(u, passed)
+	if at >= 0 && at == m.unproven {
+		m.spoil("began unproven", u.grants[at].reads())
+	}
+	if m.random.IntN(2) == 0 {
 		b := m.binding(turn.Session, branch, "prod")
 		b.Key += requestlog.TurnKey(fmt.Sprint("-", m.moves))
-		turn.Key = b.Key
-		c.Binding, want = must(b.Sign(signingKey, "new")), want && c.Credential == "good"
+		turn.Key, want = b.Key, want && c.Credential == "good"
+		switch m.random.IntN(6) {
+		case 0:
+			b.Issued, b.Expires, want = b.Issued.Add(-time.Hour), b.Issued.Add(-time.Minute), m.spoil("expired", want)
+		case 1:
+			b.Input, want = "destroy", m.spoil("for other input", want)
+		}
+		c.Binding = must(b.Sign(signingKey, "new"))
 	}
 	if m.start("began", u, want, m.begin(c, turn)) {
-		u.open, u.at, u.denied, u.bound, u.readOnly = true, at, false, bound, at >= 0 && u.grants[at] == ReadOnly
+		u.open, u.at, u.denied, u.token, u.readOnly = true, at, false, c.Binding, at >= 0 && u.grants[at] == ReadOnly
 	}
 }
 
 func (m *simulation) continueTurn(u *naiveUser) {
 	c := m.caller(u)
 	want := u.at < 0 || u.grants[u.at] == ReadWrite || u.grants[u.at] == ReadOnly && u.readOnly
-	m.start("continued", u, want && (!u.bound || c.Credential == "good"), m.resume(c, sessionOf(u.Identity)))
+	want = want && (u.token == "" || c.Credential == "good")
+	if u.at >= 0 && u.at == m.unproven {
+		want = m.spoil("continued unproven", want)
+	}
+	switch m.random.IntN(5) {
+	case 0:
+		c.Binding = u.token
+	case 1:
+		c.Binding, want = must(m.binding(sessionOf(u.Identity), branch, "staging").Sign(signingKey, "new")), m.spoil("swapped", want)
+	}
+	m.start("continued", u, want, m.resume(c, sessionOf(u.Identity)))
 }
 
 // probe asks a real process where it is, what it was given and if it can write.
@@ -187,7 +232,7 @@ func (m *simulation) probe(u *naiveUser) {
 		return
 	}
 	db := "-"
-	if u.bound {
+	if u.token != "" {
 		db = "[masked]"
 		m.seen["bound"]++
 	}
