@@ -71,7 +71,10 @@ func (f *turnFlags) host(a *app, how access, claim func(*host) (*engine.Segment,
 	}
 	var seg *engine.Segment
 	if err = h.openServers(); err == nil {
-		seg, err = claim(h)
+		err = h.log.claim(stopped, a, func() (err error) {
+			seg, err = claim(h)
+			return err
+		})
 	}
 	if err == nil {
 		err = h.run(stopped, paused, seg, events)
