@@ -65,15 +65,26 @@ type lineClient struct {
 
 type answerLine struct {
 	Request  requestlog.RequestID `json:"request"`
-	Decision negotiation.Decision `json:"decision"`
+	Decision soleDecision         `json:"decision"`
 	Reason   string               `json:"reason"`
 	By       string               `json:"by"`
 
 	err error
 }
 
+// A soleDecision refuses a second value, which would otherwise replace a "no".
+type soleDecision negotiation.Decision
+
+func (d *soleDecision) UnmarshalText(text []byte) error {
+	if *d != "" {
+		return errors.New("there are two decisions")
+	}
+	*d = soleDecision(text)
+	return nil
+}
+
 func (l answerLine) answer() negotiation.Answer {
-	return negotiation.Answer{Decision: l.Decision, Reason: l.Reason, By: cmp.Or(l.By, whoami())}
+	return negotiation.Answer{Decision: negotiation.Decision(l.Decision), Reason: l.Reason, By: cmp.Or(l.By, whoami())}
 }
 
 func (c *lineClient) Ask(ctx context.Context, r lineage.Request) (negotiation.Answer, error) {
@@ -90,7 +101,7 @@ func (c *lineClient) Ask(ctx context.Context, r lineage.Request) (negotiation.An
 		case line.err != nil:
 		case line.Request != r.ID:
 			line.err = fmt.Errorf("it is for the request %q", line.Request)
-		case line.Decision != negotiation.Deny: // the engine takes a no, however it is worded
+		case line.answer().Decision != negotiation.Deny: // the engine takes a no, however it is worded
 			line.err = line.answer().Validate()
 		}
 		if line.err != nil {
@@ -131,7 +142,7 @@ func (c *lineClient) direct(line answerLine) (taken bool) {
 	c.mu.Lock()
 	shown, idle := c.shown[line.Request], c.pending == ""
 	c.mu.Unlock()
-	if !shown || line.Decision != negotiation.Deny && !idle {
+	if !shown || line.answer().Decision != negotiation.Deny && !idle {
 		return false
 	}
 	_, err := c.host.engine.Answer(c.host.ctx, line.Request, line.answer())

@@ -76,7 +76,7 @@ func (a *app) fail(err error) exitCode {
 		}
 	}
 	for line := range strings.SplitSeq(message, "\n") {
-		a.err.Line(display.Bad.F("turnstate: "), display.Plain.F("%s", line))
+		a.err.Line(display.Bad.F("turnstate: "), display.Plain.F("%s", strings.TrimLeft(line, "\t")))
 	}
 	code, hints := a.classify(err)
 	for _, hint := range hints {
@@ -127,6 +127,8 @@ func (a *app) classify(err error) (_ exitCode, hints []string) {
 		return exitFailed, []string{"another host took the turn over, or the log was out of reach; see where it stands: " + a.command(a.Session, "status")}
 	case errors.Is(err, requestlog.ErrLocked), errors.Is(err, engine.ErrBusy):
 		return exitBusy, []string{"wait for it, or see what it is doing: " + a.command("", "status")}
+	case errors.Is(err, requestlog.ErrNotFound) && a.Session != "":
+		return exitFailed, []string{"to list the sessions and their turns: " + a.command("", "status")}
 	}
 	return exitFailed, a.grantAdvice(err)
 }
