@@ -94,7 +94,7 @@ func (h *host) configure() (err error) {
 	case f.MaxSteps != nil:
 		h.config.MaxSteps = *f.MaxSteps
 	}
-	if err := f.check(f.Workspace); err != nil {
+	if err := f.check(); err != nil {
 		return err
 	}
 	h.change = engine.Change{Mode: f.Sandbox.Mode(), By: whoami()}

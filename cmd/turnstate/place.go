@@ -75,7 +75,7 @@ func (a *app) withSettings(how access, do func(*environment.Host) error) error {
 }
 
 // check reads the flags' files, before anything is opened.
-func (f *placeFlags) check(string) error {
+func (f *placeFlags) check() error {
 	switch {
 	case f.EnvKey != "" && f.Env == "":
 		return usagef("--env-key needs --env")
