@@ -45,7 +45,7 @@ type completeCmd struct {
 	Words []string `arg:"" optional:""`
 }
 
-func (c *completeCmd) Run(a *app, parsed *kong.Context) error {
+func (c *completeCmd) Run(a *app, parsed *kong.Context) error { //nolint:unparam // the parser wants this signature
 	if len(c.Words) == 0 {
 		return nil
 	}

@@ -15,7 +15,7 @@ Example:
 	turnstate doctor`
 }
 
-func (*doctorCmd) Run(a *app) error {
+func (*doctorCmd) Run(a *app) error { //nolint:unparam // the parser wants this signature
 	for _, r := range sandbox.Diagnose() {
 		if a.JSON {
 			a.out.JSON(struct {

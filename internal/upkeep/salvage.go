@@ -95,7 +95,7 @@ func (did *Salvaged) bar(ctx context.Context, w *writer, id requestlog.SessionID
 		return err
 	}
 	if did.Barred = append(did.Barred, id); state.Activity() == requestlog.Idle && state.Parked() != nil {
-		return nil // it was barred already
+		return nil //nolint:nilerr // it was barred already
 	}
 	return w.write(ctx, id, &requestlog.Retired{Why: requestlog.Salvaged})
 }
