@@ -167,7 +167,7 @@ func (g *Segment) watch(ctx context.Context, id requestlog.RequestID) error {
 			err = s.engine.store.Wait(ctx, s.id, head.Seq)
 		}
 		if ctx.Err() != nil || !waiting {
-			return nil
+			return nil //nolint:nilerr // the caller reads why ctx ended
 		}
 		if err != nil {
 			return err

@@ -92,6 +92,7 @@ func TestTheRulesOfATurn(t *testing.T) {
 		{"awaits no such answer", []body{requested("r"), denied("r"), allow}},
 		{"awaits no such answer", []body{requested("r"), closed("r", negotiation.TimedOut), allow}},
 		{"no unfinished turn", []body{requested("r"), closed("r", negotiation.TimedOut), ended(negotiation.Abandoned), denied("r")}},
+		{"is not pending", []body{requested("r"), closed("q", negotiation.Aborted)}},
 		{"is not pending", []body{requested("r"), denied("r"), closed("r", negotiation.HostRestarted)}},
 		{"is not allow", []body{requested("r"), answered("r", "", nil)}},
 		{"a denial changes the boundary", []body{requested("r"), answered("r", negotiation.Deny, granted(2, negotiation.Allow))}},

@@ -98,5 +98,5 @@ func Example() {
 	// the log has "outcome 1 denied" where the model has "outcome 1 closed dismissed"
 	// after:
 	// begin
-	// step ask w/dir dismiss
+	// step ask net dismiss
 }

@@ -6,10 +6,12 @@ import (
 	"pgregory.net/rapid"
 )
 
-// randomHistory draws each move to suit the model's state, so that few are idle.
+// randomHistory draws each move to suit the model's state, and keeps those that apply.
 var randomHistory = rapid.Custom(func(t *rapid.T) (moves []move) {
-	// A history keeps to a few things, so that its grants and needs meet.
-	m, d := newModel(), drawer{t, rapid.SliceOfN(rapid.SampledFrom(things), 2, 4).Draw(t, "things")}
+	// A history keeps to a few things, so that its grants and needs meet, and has
+	// a habit, so that runs of moves that are each rare occur.
+	m, d := newModel(), drawer{T: t, things: rapid.SliceOfN(rapid.SampledFrom(things), 2, 4).Draw(t, "things")}
+	d.habit = rapid.SampledFrom(habits).Draw(t, "habit")
 	for range rapid.IntRange(minMoves, maxMoves).Draw(t, "moves") {
 		next := moveOf(strings.Join(strings.Fields(d.line(m)), " "))
 		if m.down && next.verb != "recover" {
@@ -17,15 +19,18 @@ var randomHistory = rapid.Custom(func(t *rapid.T) (moves []move) {
 		}
 		if m.applies(next) {
 			m.play(next, noFuse)
+			moves = append(moves, next)
 		}
-		moves = append(moves, next)
 	}
 	return moves
 })
 
+var habits = []string{"step", "crash continue step answer", "widen revoke forbid lift", "steer compact crash answer", "recover continue"}
+
 type drawer struct {
 	*rapid.T
 	things []thing
+	habit  string
 }
 
 // one draws one of the words, of which "-" is none. Rapid leans to the first.
@@ -50,6 +55,9 @@ func (d drawer) line(m *model) string {
 		verbs = "continue answer other continue resolve begin continue answer fail abandon"
 	}
 	verb := d.one(verbs)
+	if len(m.turns) > 0 && rapid.IntRange(0, 2).Draw(d.T, "habitual") == 0 {
+		verb = d.one(d.habit)
+	}
 	if verb == "other" {
 		verb = d.one("revoke widen forbid recover answer lift steer compact legacy mode begin continue fail")
 	}
@@ -73,7 +81,7 @@ func (d drawer) rest(verb string) string {
 	case "mode":
 		return d.one("bypass managed")
 	case "recover":
-		return d.one("- forbid="+d.thing()) + " " + d.one("- bypass") + " " + d.one("- - - - admit=refuse admit=absent -")
+		return d.one("- forbid="+d.thing()) + " " + d.one("- bypass") + " " + d.one("- admit=refuse - admit=absent")
 	case "fail":
 		return d.one("before after") + " " + d.one("1 2 3 4 5 6")
 	}
@@ -89,7 +97,7 @@ func (d drawer) segment() string {
 }
 
 func (d drawer) reply() string {
-	return d.one("allow_once suspend dismiss crash deny allow allow_turn late_deny blank panic suspend deny allow")
+	return d.one("deny allow_once suspend dismiss crash allow allow_turn late_deny blank panic suspend deny allow")
 }
 
 func (d drawer) calls() string {

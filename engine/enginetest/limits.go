@@ -6,8 +6,8 @@ const (
 	// patience is how long a cancel may take to reach the client, so that a
 	// runtime that loses it fails and does not hang.
 	patience = 10 * time.Second
-	// minMoves and maxMoves bound a random history: long enough for a few turns
-	// and crashes, short enough to play thousands.
+	// minMoves and maxMoves bound the draws of a random history: enough for a few
+	// turns and crashes, few enough to play thousands.
 	minMoves, maxMoves = 10, 30
 	// maxCalls bounds a random step. Four is enough for a script between two calls.
 	maxCalls = 4

@@ -25,7 +25,7 @@ func (w *world) shrink(ctx context.Context, moves []move, failure *Failure) *Fai
 	return failure
 }
 
-// without yields the history less move i, or less one part of that move.
+// without yields the history less move i, or with that move made simpler.
 func without(moves []move, i int) iter.Seq[[]move] {
 	return func(yield func([]move) bool) {
 		if !yield(drop(moves, i)) {
@@ -37,9 +37,16 @@ func without(moves []move, i int) iter.Seq[[]move] {
 			simpler = append(simpler, move{verb: m.verb, words: drop(m.words, j)})
 		}
 		for j := range m.calls {
-			direct := slices.Clone(m.calls)
-			direct[j].hidden = false
-			simpler = append(simpler, move{verb: m.verb, calls: drop(m.calls, j)}, move{verb: m.verb, calls: direct})
+			simpler = append(simpler, move{verb: m.verb, calls: drop(m.calls, j)})
+			for _, simplify := range []func(*call){
+				func(c *call) { c.hidden = false },
+				func(c *call) { c.thing = "net" },
+				func(c *call) { c.words = []string{"dismiss"} },
+			} {
+				calls := slices.Clone(m.calls)
+				simplify(&calls[j])
+				simpler = append(simpler, move{verb: m.verb, calls: calls})
+			}
 		}
 		for _, s := range simpler {
 			if line := s.String(); line != m.String() && grammar.MatchString(line) && !yield(slices.Concat(moves[:i], []move{s}, moves[i+1:])) {
