@@ -141,7 +141,6 @@ func TestCallsFailWhileTheDatabaseIsSilent(t *testing.T) {
 	p.silent.Store(true)
 	calls := []func() error{
 		func() error { return s.Append(ctx, f) },
-		func() error { return s.Wait(ctx, "s", 0) },
 		func() error { return errOf(s.Head(ctx, "s")) },
 		func() error { return errOf(s.Lookup(ctx, requestlog.Key{1})) },
 		func() error { return errOf(requestlog.At(ctx, s, "s", 1)) },

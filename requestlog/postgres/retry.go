@@ -126,9 +126,11 @@ func (s *Store) persist(ctx context.Context, attempt func(context.Context) error
 	}
 }
 
+var errAway = errors.New("the database is out of reach")
+
 // away hides its cause, or our timeout would pass for the caller's deadline.
 func (s *Store) away(cause error) error {
-	return fmt.Errorf("the database is out of reach (timeout %s); try again when it is back: %s", s.config.Timeout, cause.Error())
+	return fmt.Errorf("%w (timeout %s); try again when it is back: %s", errAway, s.config.Timeout, cause.Error())
 }
 
 // lost reports whether err is a connection's failure, and not the server's

@@ -67,6 +67,24 @@ func TestOutwaitTellsTheDeadFromTheLiving(t *testing.T) {
 	equal(t, "the holder", h.Holder, requestlog.Nobody)
 }
 
+func TestWaitOutlastsAnOutage(t *testing.T) {
+	t.Parallel()
+	url, ctx := testpg.URL(t), t.Context()
+	p, peer := newProxy(t, url), open(t, url, steady)
+	s := impatient(t, p.URL)
+	p.silent.Store(true)
+	woken := make(chan error, 1)
+	go func() { woken <- s.Wait(ctx, "s", 0) }()
+	for range 2 { // the second fails after the Wait's own look has
+		if errOf(s.Head(ctx, "s")) == nil {
+			t.Fatal("the database answered while it was away")
+		}
+	}
+	p.silent.Store(false)
+	is(t, peer.Append(ctx, newChain("s").idle()), nil)
+	is(t, <-woken, nil)
+}
+
 func TestLiveTurnIsBusyAndSeesItsPeers(t *testing.T) {
 	t.Parallel()
 	url, ctx := testpg.URL(t), t.Context()

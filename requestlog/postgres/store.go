@@ -16,7 +16,7 @@ import (
 // Store is a [requestlog.Store] in one schema of a database. Concurrent calls
 // share a round trip, and concurrent appends a commit.
 //
-// While the database is away its calls fail, within a few times
+// While the database is away its calls, except Wait, fail within a few times
 // [Config.Timeout]. They work again once it is back, even after
 // [requestlog.ErrUncertain].
 type Store struct {

@@ -10,13 +10,14 @@ import (
 )
 
 // Wait implements [requestlog.Store]. Another host's append wakes it by a
-// notification or, failing that, at the next poll.
+// notification or, failing that, at the next poll. It outlasts an outage, so that
+// a host that only waits for a person is still there when they answer.
 func (s *Store) Wait(ctx context.Context, session requestlog.SessionID, after requestlog.Seq) error {
 	t := topicOf(session)
 	for {
 		w := s.waiters.join(t) // first, so that no append slips in after the look
 		h, err := s.Head(ctx, session)
-		pending := err == nil && h.Checkpoint.Seq <= after || errors.Is(err, requestlog.ErrNotFound)
+		pending := err == nil && h.Checkpoint.Seq <= after || errors.Is(err, requestlog.ErrNotFound) || errors.Is(err, errAway)
 		if pending {
 			s.waiters.want()
 			select {
