@@ -44,5 +44,4 @@ type Spec struct {
 type Files struct {
 	Stdin          *os.File
 	Stdout, Stderr io.Writer
-	Extra          []*os.File
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -31,7 +30,7 @@ func Start(ctx context.Context, s Spec, files Files) (*Process, error) {
 	}
 	c.stop = context.AfterFunc(ctx, c.hangUp)
 	var reply []string
-	if err = send(c.control, s.encode(len(files.Extra))...); err == nil {
+	if err = send(c.control, s.encode()...); err == nil {
 		reply, err = receive(c.control)
 	}
 	if err == nil && reply[0] == started {
@@ -60,7 +59,7 @@ func (c *child) start(s Spec, files Files, control *os.File) error {
 	}
 	c.process, err = os.StartProcess(selfPath, []string{supervisorName}, &os.ProcAttr{
 		Env:   []string{"GOMAXPROCS=2"},
-		Files: slices.Concat(standard, []*os.File{control}, files.Extra),
+		Files: append(standard, control),
 		Sys:   attributes(s),
 	})
 	return err

@@ -30,7 +30,7 @@ func Start(ctx context.Context, s Spec, files Files) (p *Process, err error) {
 		cmd.Stdin = files.Stdin
 	}
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = files.Stdout, files.Stderr, killDelay
-	cmd.Args, cmd.Dir, cmd.ExtraFiles = s.Args, s.Dir, files.Extra
+	cmd.Args, cmd.Dir = s.Args, s.Dir
 	cmd.Env = append([]string{}, s.Env...) // nil would mean the host's
 	group(cmd)
 	if err := cmd.Start(); err != nil {

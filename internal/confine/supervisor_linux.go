@@ -35,11 +35,10 @@ func init() {
 // process. It exits soon, so it closes few of its descriptors.
 type supervisor struct {
 	Spec
-	control    *os.File
-	extraFiles int
-	notes      []string
-	holds      holds
-	mounts     int // signals a change to the mounts; -1 without namespaces
+	control *os.File
+	notes   []string
+	holds   holds
+	mounts  int // signals a change to the mounts; -1 without namespaces
 }
 
 func (s *supervisor) note(format string, args ...any) {
@@ -51,7 +50,7 @@ func (s *supervisor) run() (int, error) {
 	if err != nil {
 		return 1, err
 	}
-	if s.Spec, s.extraFiles, err = decode(fields); err != nil {
+	if s.Spec, err = decode(fields); err != nil {
 		return 1, err
 	}
 	pid, err := s.launch()
@@ -139,9 +138,6 @@ func (s *supervisor) spawn() (int, error) {
 		return 0, fmt.Errorf("the working folder %s is missing or outside the boundary: %w", s.Dir, err)
 	}
 	files := []uintptr{0, 1, 2}
-	for i := range s.extraFiles {
-		files = append(files, uintptr(controlFD+1+i))
-	}
 	// A session of its own has no terminal, and "kill 0" stays within it.
 	pid, err := syscall.ForkExec(s.program(), s.Args, &syscall.ProcAttr{Env: s.Env, Files: files, Sys: &syscall.SysProcAttr{Setsid: true}})
 	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.EACCES) {

@@ -18,7 +18,7 @@ import (
 // arguments are public, and an environment would act on the supervisor itself.
 const (
 	supervisorName = "turnstate-sandbox-supervisor"
-	controlFD      = 3 // extra files follow it
+	controlFD      = 3
 	started        = "started"
 	ended          = "ended"
 )
@@ -44,8 +44,8 @@ func receive(r io.Reader) ([]string, error) {
 	return strings.Split(body.String(), "\x00"), err
 }
 
-func (s Spec) encode(extraFiles int) []string {
-	fields := []string{"level=" + string(s.Level), "dir=" + s.Dir, "abi=" + strconv.Itoa(s.ABI), "extra=" + strconv.Itoa(extraFiles),
+func (s Spec) encode() []string {
+	fields := []string{"level=" + string(s.Level), "dir=" + s.Dir, "abi=" + strconv.Itoa(s.ABI),
 		"self=" + strconv.FormatBool(s.Self), "network=" + strconv.FormatBool(s.Network)}
 	for _, arg := range s.Args {
 		fields = append(fields, "arg="+arg)
@@ -62,7 +62,7 @@ func (s Spec) encode(extraFiles int) []string {
 	return fields
 }
 
-func decode(fields []string) (s Spec, extraFiles int, err error) {
+func decode(fields []string) (s Spec, err error) {
 	for _, field := range fields {
 		switch key, value, _ := strings.Cut(field, "="); key {
 		case "level":
@@ -71,8 +71,6 @@ func decode(fields []string) (s Spec, extraFiles int, err error) {
 			s.Dir = value
 		case "abi":
 			s.ABI, err = strconv.Atoi(value)
-		case "extra":
-			extraFiles, err = strconv.Atoi(value)
 		case "self":
 			s.Self, err = strconv.ParseBool(value)
 		case "network":
@@ -89,10 +87,10 @@ func decode(fields []string) (s Spec, extraFiles int, err error) {
 			err = errors.New("the supervisor was sent an unknown field")
 		}
 		if err != nil {
-			return Spec{}, 0, err
+			return Spec{}, err
 		}
 	}
-	return s, extraFiles, nil
+	return s, nil
 }
 
 func encodeEntry(e negotiation.Entry) string {

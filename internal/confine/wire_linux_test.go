@@ -22,15 +22,15 @@ func FuzzSpec(f *testing.F) {
 			Allow: []negotiation.Entry{{Path: path, Access: negotiation.Read, Scope: negotiation.Exact}},
 			Deny:  []negotiation.Entry{{Path: arg, Access: negotiation.Write, Scope: negotiation.Subtree}}}
 		var wire bytes.Buffer
-		if err := send(&wire, want.encode(2)...); err != nil {
+		if err := send(&wire, want.encode()...); err != nil {
 			t.Fatal(err)
 		}
 		fields, err := receive(&wire)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got, extra, err := decode(fields); err != nil || extra != 2 || !reflect.DeepEqual(got, want) {
-			t.Errorf("got %+v, %d, %v; want %+v", got, extra, err, want)
+		if got, err := decode(fields); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("got %+v, %v; want %+v", got, err, want)
 		}
 	})
 }

@@ -36,8 +36,6 @@ type Command struct {
 	// handed over as it is, and the caller may close its copy after Start.
 	Stdin          *os.File
 	Stdout, Stderr io.Writer
-	// ExtraFiles become descriptors 3 and up.
-	ExtraFiles []*os.File
 }
 
 func (c Command) validate() error {
@@ -84,7 +82,7 @@ func (s *Sandbox) Start(ctx context.Context, c Command) (*Process, error) {
 		spec.Level, spec.ABI = s.level, s.abi
 	}
 	ctx, kill := context.WithCancel(ctx)
-	running, err := confine.Start(ctx, spec, confine.Files{Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr, Extra: c.ExtraFiles})
+	running, err := confine.Start(ctx, spec, confine.Files{Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr})
 	if err != nil {
 		kill()
 		return nil, err

@@ -39,7 +39,7 @@ func init() {
 		_, etc := os.ReadFile("/etc/passwd")
 		_, program := os.ReadFile("/bin/sh")
 		_, dial := net.Dial("tcp", args[1])
-		fmt.Fprint(os.NewFile(3, "extra"), os.Environ(), file != nil, etc != nil, program != nil, dial != nil)
+		fmt.Print(os.Environ(), file != nil, etc != nil, program != nil, dial != nil)
 	}
 	roles["no-namespaces"] = func([]string) {
 		_, err := New(Auto)
@@ -164,13 +164,9 @@ func TestProcessOutlivesTheThreadThatStartedIt(t *testing.T) {
 
 func TestSelfUnderAnEmptyBoundary(t *testing.T) {
 	each(t, func(f *fixture) {
-		out, extra, err := os.Pipe()
-		f.must(err)
-		defer out.Close()
-		r := f.run(Command{Self: true, Args: []string{"bare", f.path("../outside/secret"), f.listen("tcp", "127.0.0.1:0")}, ExtraFiles: []*os.File{extra}})
-		f.must(extra.Close())
-		if got, _ := io.ReadAll(out); string(got) != "[] true true true true" {
-			f.Errorf("got %q; %+v", got, r)
+		r := f.run(Command{Self: true, Args: []string{"bare", f.path("../outside/secret"), f.listen("tcp", "127.0.0.1:0")}})
+		if r.out != "[] true true true true" {
+			f.Errorf("%+v", r)
 		}
 	}, Landlock)
 }
