@@ -22,7 +22,7 @@ func TestEveryRowIsMeasured(t *testing.T) {
 	if os.Getenv("TURNSTATE_TEST_POSTGRES") == "" {
 		testenv.Skip(t, "TURNSTATE_TEST_POSTGRES names no server")
 	}
-	b := &bench{ctx: t.Context(), dir: t.TempDir(), records: 50_000, rounds: 1, slice: time.Millisecond, only: regexp.MustCompile("")}
+	b := &bench{ctx: t.Context(), dir: t.TempDir(), records: 50_000, rounds: 1, slice: time.Millisecond, filter: regexp.MustCompile("")}
 	if err := b.all(); err != nil {
 		t.Fatal(err)
 	}

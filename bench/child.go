@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"sync"
 	"syscall"
 
 	"github.com/turnstate/turnstate/engine"
@@ -47,21 +46,17 @@ func play(ctx context.Context, role, path string) error {
 	if role == "hold" {
 		return b.holdPending(eng)
 	}
-	errs := make([]error, crashed)
-	var wg sync.WaitGroup
-	for n := range crashed {
-		wg.Go(func() {
-			session := "crashed-" + sessionOf(n)
-			for turn := 0; turn < turnsBeforeCrash && errs[n] == nil; turn++ {
-				errs[n] = b.cycles(eng, session)
+	if err := together(crashed, func(n int) error {
+		session := "crashed-" + sessionOf(n)
+		for range turnsBeforeCrash {
+			if err := b.cycles(eng, session); err != nil {
+				return err
 			}
-			if errs[n] == nil {
-				_, errs[n] = b.leavePending(eng, session)
-			}
-		})
-	}
-	if wg.Wait(); errors.Join(errs...) != nil {
-		return errors.Join(errs...)
+		}
+		_, err := b.leavePending(eng, session)
+		return err
+	}); err != nil {
+		return err
 	}
 	return syscall.Kill(os.Getpid(), syscall.SIGKILL)
 }

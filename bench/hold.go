@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/turnstate/turnstate/engine"
@@ -27,19 +26,16 @@ func (b *bench) hold() error {
 // holdPending leaves a request pending in each of many sessions, and then times
 // each answer, from Engine.Answer until its turn has woken.
 func (b *bench) holdPending(eng *engine.Engine) error {
-	waiters, errs := make([]waiter, held), make([]error, crowd)
-	var wg sync.WaitGroup
-	for w := range crowd {
-		wg.Go(func() {
-			for n := w; n < held && errs[w] == nil; n += crowd {
-				waiters[n], errs[w] = b.leavePending(eng, sessionOf(n))
-			}
-		})
-	}
-	wg.Wait()
+	waiters := make([]waiter, held)
+	err := together(crowd, func(w int) (err error) {
+		for n := w; n < held && err == nil; n += crowd {
+			waiters[n], err = b.leavePending(eng, sessionOf(n))
+		}
+		return err
+	})
 	private, privateErr := resident("RssAnon")
 	mapped, mappedErr := resident("RssFile")
-	if err := errors.Join(append(errs, privateErr, mappedErr)...); err != nil {
+	if err := errors.Join(err, privateErr, mappedErr); err != nil {
 		return err
 	}
 	ms := make([]float64, held)

@@ -23,7 +23,7 @@ type bench struct {
 	records int
 	rounds  int
 	slice   time.Duration // of one contender in one round
-	only    *regexp.Regexp
+	filter  *regexp.Regexp
 	json    bool
 	rows    []row
 }
@@ -46,14 +46,14 @@ func run() (err error) {
 	flag.IntVar(&b.records, "records", 1_000_000, "how many records the log already holds")
 	flag.IntVar(&b.rounds, "rounds", 9, "how many rounds a median is taken over")
 	flag.DurationVar(&b.slice, "slice", 400*time.Millisecond, "how long each side runs in a round")
-	only := flag.String("only", "", "run only the rows that match this expression")
+	pattern := flag.String("only", "", "run only the rows that match this expression")
 	parent := flag.String("dir", "", "where to put the files (default: the temporary folder); it must be a real disk")
 	hold := flag.Bool("hold", false, "instead, hold 10,000 pending requests and report latency and memory")
 	profile := flag.String("cpuprofile", "", "write a CPU profile to this file")
 	if flag.Parse(); flag.NArg() > 0 || b.rounds < 1 || b.records < 1 {
 		return errors.New("it takes only flags, and --rounds and --records must be positive; see --help")
 	}
-	if b.only, err = regexp.Compile(*only); err != nil {
+	if b.filter, err = regexp.Compile(*pattern); err != nil {
 		return err
 	}
 	if b.dir, err = os.MkdirTemp(*parent, "turnstate-bench-"); err != nil {
@@ -77,6 +77,9 @@ func run() (err error) {
 }
 
 func (b *bench) all() error {
+	if err := b.launches(); err != nil { // first, since a launch copies its host's page tables
+		return err
+	}
 	if b.wants(readRows...) || b.wants(writeRows...) {
 		f, err := b.fixture()
 		if err != nil {
@@ -88,12 +91,12 @@ func (b *bench) all() error {
 			}
 		}
 	}
-	return errors.Join(b.launches(), b.postgres())
+	return b.postgres()
 }
 
 func (b *bench) wants(targets ...target) bool {
 	for _, t := range targets {
-		if b.only.MatchString(t.name) {
+		if b.filter.MatchString(t.name) {
 			return true
 		}
 	}

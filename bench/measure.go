@@ -5,7 +5,6 @@ import (
 	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -41,24 +40,50 @@ func quantile(figures []float64, q float64) float64 {
 	return figures[int(q*float64(len(figures)))]
 }
 
-// rate returns a contender whose figure is units a second. Each worker repeats
-// its work, which is so many units, for the length of a slice.
-func (b *bench) rate(workers, units int, work func(worker int) error) contender {
+// A task is some units of work, and what must be done after them, untimed.
+type task struct{ work, after func() error }
+
+// rate returns a contender whose figure is units a second. It prepares a task for
+// each worker, times them side by side, and goes on so for the length of a slice.
+func (b *bench) rate(workers, units int, prepare func(worker int) (task, error)) contender {
 	return func() (float64, error) {
-		var done atomic.Int64
-		var wg sync.WaitGroup
-		errs, start := make([]error, workers), time.Now()
-		for w := range workers {
-			wg.Go(func() {
-				for more := true; more; more = errs[w] == nil && time.Since(start) < b.slice {
-					errs[w] = work(w)
-					done.Add(int64(units))
-				}
-			})
+		tasks, done, took := make([]task, workers), 0, time.Duration(0)
+		for ; took < b.slice; done += workers * units {
+			if err := together(workers, func(w int) (err error) {
+				tasks[w], err = prepare(w)
+				return err
+			}); err != nil {
+				return 0, err
+			}
+			start := time.Now()
+			err := together(workers, func(w int) error { return tasks[w].work() })
+			if took += time.Since(start); err == nil && tasks[0].after != nil {
+				err = together(workers, func(w int) error { return tasks[w].after() })
+			}
+			if err != nil {
+				return 0, err
+			}
 		}
-		wg.Wait()
-		return float64(done.Load()) / time.Since(start).Seconds(), errors.Join(errs...)
+		return float64(done) / took.Seconds(), nil
 	}
+}
+
+// only makes a task of work that needs nothing before or after it.
+func only(work func(worker int) error) func(int) (task, error) {
+	return func(w int) (task, error) { return task{work: func() error { return work(w) }}, nil }
+}
+
+func together(workers int, work func(worker int) error) error {
+	if workers == 1 {
+		return work(0)
+	}
+	errs := make([]error, workers)
+	var wg sync.WaitGroup
+	for w := range workers {
+		wg.Go(func() { errs[w] = work(w) })
+	}
+	wg.Wait()
+	return errors.Join(errs...)
 }
 
 // timed returns a contender whose figure is the mean milliseconds of n runs.

@@ -51,13 +51,13 @@ func (b *bench) postgres() error {
 	if err != nil {
 		return err
 	}
-	rates, err := b.race(b.rounds, b.rate(crowd, cyclesInTurn, func(w int) error { return b.cycles(eng, sessionOf(w)) }),
-		b.rate(crowd, cyclesInTurn, func(w int) (err error) {
+	rates, err := b.race(b.rounds, b.rate(crowd, cyclesInTurn, func(w int) (task, error) { return b.cyclesOf(eng, sessionOf(w)) }),
+		b.rate(crowd, cyclesInTurn, only(func(w int) (err error) {
 			for i := 1; i <= 2*cyclesInTurn && err == nil; i++ {
 				_, err = conns[w].Exec(b.ctx, "insert into "+schema+".bare (frame) values ($1)", frames[i].Bytes())
 			}
 			return err
-		}))
+		})))
 	if err == nil {
 		b.report(crowdByInsert, rates[0], rates[1])
 	}

@@ -25,19 +25,35 @@ func question(n int) negotiation.Question {
 	return negotiation.Question{Expansion: negotiation.Expansion{Actions: []negotiation.Action{action}}, Justification: "The release needs it."}
 }
 
-// cycles runs one turn of requests and their answers.
-func (b *bench) cycles(eng *engine.Engine, session requestlog.SessionID) error {
+// cyclesOf begins a turn. Its task is the turn's requests and their answers.
+func (b *bench) cyclesOf(eng *engine.Engine, session requestlog.SessionID) (task, error) {
 	seg, err := eng.Begin(b.ctx, engine.Turn{Session: session, Workspace: b.dir, Input: "Ship it."})
+	return task{
+		work: func() error {
+			for n := range cyclesInTurn {
+				if outcome, err := seg.Ask(b.ctx, question(n), approve); err != nil || outcome.Class != negotiation.Approved {
+					return fmt.Errorf("a cycle ended as %q: %w", outcome, err)
+				}
+			}
+			return nil
+		},
+		after: func() error {
+			_, err := seg.Finish(b.ctx, []byte("Done."))
+			return err
+		},
+	}, err
+}
+
+// cycles runs one whole turn of them.
+func (b *bench) cycles(eng *engine.Engine, session requestlog.SessionID) error {
+	t, err := b.cyclesOf(eng, session)
+	if err == nil {
+		err = t.work()
+	}
 	if err != nil {
 		return err
 	}
-	for n := range cyclesInTurn {
-		if outcome, err := seg.Ask(b.ctx, question(n), approve); err != nil || outcome.Class != negotiation.Approved {
-			return fmt.Errorf("a cycle ended as %q: %w", outcome, err)
-		}
-	}
-	_, err = seg.Finish(b.ctx, []byte("Done."))
-	return err
+	return t.after()
 }
 
 type toolArgs struct {

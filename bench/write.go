@@ -43,15 +43,15 @@ func (b *bench) writes(f *fixture) error {
 		return err
 	}
 	defer eng.Close()
-	cycles, cyclesErr := framesOf(f.cycles)
+	cycles, cyclesErr := framesOf(f.cycles[1 : 1+2*cyclesInTurn])
 	turn, turnErr := framesOf(f.turn)
 	if err := errors.Join(cyclesErr, turnErr); err != nil {
 		return err
 	}
 	var seqs [crowd]requestlog.Seq
-	ours := func(w int) error { return b.cycles(eng, sessionOf(w)) }
-	sqlite := func(store func(liteRow) error) func(int) error {
-		return func(w int) error { return storeAll(store, sessionOf(w), &seqs[w], cycles) }
+	ours := func(w int) (task, error) { return b.cyclesOf(eng, sessionOf(w)) }
+	sqlite := func(store func(liteRow) error) func(int) (task, error) {
+		return only(func(w int) error { return storeAll(store, sessionOf(w), &seqs[w], cycles) })
 	}
 	if err := b.alone(ours, sqlite(lite.each), cycles); err != nil {
 		return err
@@ -70,8 +70,8 @@ func (b *bench) writes(f *fixture) error {
 	}
 	var turns atomic.Int64
 	fresh := func() requestlog.SessionID { return sessionOf(crowd + int(turns.Add(1))) }
-	rates, err := b.race(b.rounds, b.rate(1, 1, func(int) error { return b.turn(eng, fresh()) }),
-		b.rate(1, 1, func(int) error { return storeAll(lite.each, fresh(), new(requestlog.Seq), turn) }))
+	rates, err := b.race(b.rounds, b.rate(1, 1, only(func(int) error { return b.turn(eng, fresh()) })),
+		b.rate(1, 1, only(func(int) error { return storeAll(lite.each, fresh(), new(requestlog.Seq), turn) })))
 	if err == nil {
 		b.report(turnBySQLite, rates[0], rates[1])
 	}
@@ -79,7 +79,7 @@ func (b *bench) writes(f *fixture) error {
 }
 
 // alone measures one session.
-func (b *bench) alone(ours, sqlite func(int) error, frames []requestlog.Frame) error {
+func (b *bench) alone(ours, sqlite func(int) (task, error), frames []requestlog.Frame) error {
 	if !b.wants(oneBySync, oneBySQLite, oneByDBOS) {
 		return nil
 	}
@@ -105,7 +105,7 @@ func (b *bench) alone(ours, sqlite func(int) error, frames []requestlog.Frame) e
 		}
 		return nil
 	}
-	rates, err := b.race(b.rounds, b.rate(1, cyclesInTurn, ours), b.rate(1, cyclesInTurn, synced),
+	rates, err := b.race(b.rounds, b.rate(1, cyclesInTurn, ours), b.rate(1, cyclesInTurn, only(synced)),
 		b.rate(1, cyclesInTurn, sqlite), b.rate(1, cyclesInTurn, dbos))
 	if err == nil {
 		b.report(oneBySync, rates[0], rates[1])

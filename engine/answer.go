@@ -56,13 +56,20 @@ func (c *commit) answer(r *lineage.Request, a negotiation.Answer) {
 	if stored, x := c.Boundary(), r.Question.Expansion; a.Decision.Approves() {
 		next := stored.Grant(x, a.Decision)
 		next.Revision++
-		verdict, _ := c.session.engine.config.Policy.Over(stored).Judge(x)
-		if verdict != negotiation.Conflict && next.Validate() == nil {
+		if verdict, _ := c.inForce().Judge(x); verdict != negotiation.Conflict && next.Validate() == nil {
 			answered.Boundary = &next
 		}
 	}
 	c.add(answered)
 	c.closePending(negotiation.Aborted) // another request, after a late denial
+}
+
+// inForce returns the live boundary.
+func (c *commit) inForce() negotiation.Boundary {
+	if g := c.session.live; g != nil {
+		return g.live(&c.State)
+	}
+	return c.session.engine.config.Policy.Over(c.Boundary())
 }
 
 // outcome returns how a request of this turn, or of an earlier one, ended.

@@ -69,11 +69,11 @@ func (c *Call) openRequest(ctx context.Context, q negotiation.Question) (*lineag
 	opened := false
 	err := c.commit(context.WithoutCancel(ctx), func(t *commit) error {
 		opened = false
-		switch refusal := judge(&t.State, g.live(&t.State), q.Expansion); {
-		case refusal == nil:
-			return nil
-		case refusal.Code != negotiation.CodeBoundaryRequired:
+		switch missing, refusal := judge(&t.State, g.live(&t.State), q.Expansion); {
+		case refusal != nil:
 			return refusal
+		case missing.IsZero():
+			return nil
 		case ctx.Err() != nil:
 			return notAsked(q.Expansion, "the call was cancelled ("+string(closureOf(ctx))+")")
 		}

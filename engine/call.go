@@ -52,8 +52,10 @@ func (c *Call) Start(ctx context.Context, need negotiation.Expansion, effect req
 			return fmt.Errorf("call %s has already run", c.ID)
 		}
 		live := g.live(&t.State)
-		if refusal := judge(&t.State, live, need); refusal != nil {
+		if missing, refusal := judge(&t.State, live, need); refusal != nil {
 			return refusal
+		} else if !missing.IsZero() {
+			return required(missing)
 		}
 		permit = Permit{Need: need, Boundary: live.For(need)}
 		left := t.Boundary()
@@ -74,17 +76,17 @@ func (c *Call) Start(ctx context.Context, need negotiation.Expansion, effect req
 	return permit, nil
 }
 
-// judge returns why a need cannot be met without asking, or nil if it is covered.
-func judge(state *lineage.State, live negotiation.Boundary, need negotiation.Expansion) *Refusal {
+// judge returns what a need lacks and could be asked for, or why it could not.
+func judge(state *lineage.State, live negotiation.Boundary, need negotiation.Expansion) (missing negotiation.Expansion, _ *Refusal) {
 	switch verdict, part := live.Judge(need); {
 	case verdict == negotiation.Covered:
-		return nil
+		return missing, nil
 	case state.Denial() != nil:
-		return negotiationClosed(part)
+		return missing, negotiationClosed(part)
 	case verdict == negotiation.Conflict:
-		return conflict(part)
+		return missing, conflict(part)
 	default:
-		return required(part)
+		return part, nil
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/turnstate/turnstate/lineage"
@@ -50,9 +51,6 @@ var (
 	errUnattended = errors.New("there is no client")
 )
 
-// unrecorded is an answer that the log failed to take.
-type unrecorded struct{ error }
-
 func closureOf(ctx context.Context) negotiation.Closure {
 	switch cause := context.Cause(ctx); {
 	case errors.Is(cause, errDismissed):
@@ -68,7 +66,6 @@ func closureOf(ctx context.Context) negotiation.Closure {
 }
 
 // await puts a pending request to the client, and returns it with its outcome.
-// The client writes its own answer, so that a "no" that comes late still counts.
 func (g *Segment) await(ctx context.Context, r *lineage.Request, client Client) (*lineage.Request, error) {
 	if timeout := g.session.engine.config.AskTimeout; timeout > 0 {
 		var cancel context.CancelFunc
@@ -77,33 +74,33 @@ func (g *Segment) await(ctx context.Context, r *lineage.Request, client Client) 
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer context.AfterFunc(g.leaving, func() { stop(context.Cause(g.leaving)) })()
-	done := make(chan struct{})
+	replies, claimed := make(chan negotiation.Answer, 1), new(atomic.Bool) // by the client's reply, or by our leaving
 	go func() {
-		cause := errDismissed
-		defer close(done)
-		defer func() {
-			_ = recover() // a client that panics has failed, like one that errs
+		defer stop(errDismissed) // even if the client ends its goroutine
+		answer, cause := consult(ctx, *r, client)
+		if !claimed.Swap(true) {
+			replies <- answer
 			stop(cause)
-		}()
-		cause = g.consult(ctx, *r, client)
+		} else if cause == nil { // a "no" that comes late still counts, and nobody is left to tell of a failure
+			_, _ = g.session.engine.Answer(context.WithoutCancel(ctx), r.ID, answer)
+		}
 	}()
 	err := g.watch(ctx, r.ID)
 	stop(nil)
-	select {
-	case <-done:
-	case <-time.After(clientGrace):
+	answer := collect(replies, claimed)
+
+	defer g.lock()()
+	if answer.Decision != "" {
+		err = g.session.answer(context.WithoutCancel(ctx), r.ID, answer)
+		if _, lost := errors.AsType[*Settled](err); lost {
+			err = nil
+		}
 	}
 	if err != nil {
 		return nil, err
 	}
-
-	defer g.lock()()
-	cause := context.Cause(ctx)
-	if g.session.state.Request(r.ID) == nil || g.session.state.Request(r.ID).Outcome.Class == "" {
-		if failure, failed := errors.AsType[unrecorded](cause); failed {
-			return nil, failure.error
-		}
-		if errors.Is(cause, ErrSuspend) {
+	if now := g.session.state.Request(r.ID); now == nil || now.Outcome.Class == "" {
+		if errors.Is(context.Cause(ctx), ErrSuspend) {
 			g.suspending = true
 			return nil, ErrSuspend
 		}
@@ -120,30 +117,43 @@ func (g *Segment) await(ctx context.Context, r *lineage.Request, client Client) 
 	return g.session.state.Request(r.ID), err
 }
 
-// consult asks the client, records its answer, and returns why the wait is over.
-func (g *Segment) consult(ctx context.Context, r lineage.Request, client Client) error {
-	if client == nil {
-		return errUnattended
+// collect waits a little for the reply of a client that has been told to stop.
+func collect(replies chan negotiation.Answer, claimed *atomic.Bool) negotiation.Answer {
+	if claimed.Load() {
+		return <-replies
 	}
-	answer, err := client.Ask(ctx, r)
+	select {
+	case answer := <-replies:
+		return answer
+	case <-time.After(clientGrace):
+	}
+	if claimed.Swap(true) {
+		return <-replies
+	}
+	return negotiation.Answer{}
+}
+
+// consult returns the client's valid answer, or else why there is none.
+func consult(ctx context.Context, r lineage.Request, client Client) (answer negotiation.Answer, err error) {
+	if client == nil {
+		return answer, errUnattended
+	}
+	defer func() {
+		if recover() != nil { // a client that panics has failed, like one that errs
+			answer, err = negotiation.Answer{}, errDismissed
+		}
+	}()
+	answer, err = client.Ask(ctx, r)
 	if errors.Is(err, ErrSuspend) {
-		return ErrSuspend
+		return negotiation.Answer{}, ErrSuspend
 	}
 	if answer.Decision == negotiation.Deny { // a "no" is not lost to a flaw in its wording
 		answer.Reason, answer.By = clip(answer.Reason, maxReason), clip(answer.By, maxName)
 	}
 	if err != nil || answer.Validate() != nil {
-		return errDismissed
+		return negotiation.Answer{}, errDismissed
 	}
-	s := g.session.engine.acquire(r.Session)
-	defer s.release()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	err = s.answer(context.WithoutCancel(ctx), r.ID, answer)
-	if _, lost := errors.AsType[*Settled](err); err != nil && !lost {
-		return unrecorded{err}
-	}
-	return nil
+	return answer, nil
 }
 
 func clip(text string, limit int) string {

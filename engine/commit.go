@@ -54,9 +54,9 @@ func (c *commit) revise(next negotiation.Boundary) *negotiation.Boundary {
 // concludes, a refusal too, holds at the store's head: if the head has moved it
 // is run again, so it must change nothing but c and its own results.
 func (s *session) commit(ctx context.Context, plan func(c *commit) error) error {
-	for {
-		c := commit{State: s.state, session: s}
-		err := plan(&c)
+	for c := &s.draft; ; {
+		*c = commit{State: s.state, session: s, records: c.records[:0]}
+		err := plan(c)
 		if c.err != nil {
 			err = c.err
 		}
@@ -66,6 +66,8 @@ func (s *session) commit(ctx context.Context, plan func(c *commit) error) error 
 			}
 			if err = s.engine.store.Append(ctx, c.frames...); err == nil {
 				s.adopt(c.State, c.records...)
+				clear(c.records)
+				c.frames = nil
 			}
 			if errors.Is(err, requestlog.ErrUncertain) && s.engine.orphans != nil {
 				s.giveUp(err) // this store goes on, but a segment that cannot tell what it wrote must not

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path"
@@ -16,6 +17,8 @@ import (
 
 var (
 	systemFolders = []string{"/usr", "/bin", "/sbin", "/lib*", "/etc"}
+	// systemSecrets are denied by the policy, and so are not stored with every
+	// boundary. One that a later release adds holds for old sessions too.
 	systemSecrets = []string{
 		"/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/master.passwd", "/etc/security/opasswd",
 		"/etc/sudoers", "/etc/sudoers.d", "/etc/ssh", "/etc/ssl/private", "/etc/pki/tls/private", "/etc/letsencrypt",
@@ -36,11 +39,11 @@ var systemBoundary = sync.OnceValues(func() (negotiation.Boundary, error) {
 		folders = append(folders, matches...)
 	}
 	allow, err := resolve("/", subtrees(negotiation.Read, folders...))
-	if err != nil {
-		return negotiation.Boundary{}, err
-	}
-	deny, err := resolve("/", subtrees(negotiation.Read, systemSecrets...))
-	return negotiation.Boundary{Mode: negotiation.Managed}.Grant(allow, negotiation.Allow).Forbid(deny), err
+	return negotiation.Boundary{Mode: negotiation.Managed}.Grant(allow, negotiation.Allow), err
+})
+
+var secrets = sync.OnceValues(func() (negotiation.Expansion, error) {
+	return resolve("/", subtrees(negotiation.Read, systemSecrets...))
 })
 
 // defaultBoundary returns what a session starts with in a workspace, and names
@@ -93,9 +96,11 @@ func resolveNeed(workspace string, x negotiation.Expansion) (negotiation.Expansi
 
 func resolvePolicy(p negotiation.Policy, private []string) (negotiation.Policy, error) {
 	p.Deny.Paths = slices.Concat(p.Deny.Paths, subtrees(negotiation.Read, private...).Paths)
-	var err error
-	if p.Deny, err = resolve("", p.Deny); err != nil {
+	own, ownErr := resolve("", p.Deny)
+	system, systemErr := secrets()
+	if err := errors.Join(ownErr, systemErr); err != nil {
 		return p, err
 	}
+	p.Deny = negotiation.Boundary{}.Forbid(system).Forbid(own).Deny
 	return p, p.Over(negotiation.Boundary{}).Validate()
 }

@@ -32,6 +32,8 @@ type Segment struct {
 	history    []lineage.Entry
 	unseen     bool // input came after the history was last read
 	result     *Result
+
+	denies, overlaid negotiation.Boundary // the stored mode and deny entries, and those under the policy
 }
 
 func newSegment(s *session, state *lineage.State) *Segment {
@@ -97,8 +99,16 @@ func (g *Segment) write(ctx context.Context, body requestlog.Body) error {
 	})
 }
 
+// live returns the boundary that holds. Deny entries seldom change, so those of
+// the policy are laid over them only when they do.
 func (g *Segment) live(state *lineage.State) negotiation.Boundary {
-	return g.policy.Over(state.Boundary())
+	b := state.Boundary()
+	if denies := (negotiation.Boundary{Mode: b.Mode, Deny: b.Deny}); g.overlaid.Mode == "" || !denies.Equal(g.denies) {
+		g.denies, g.overlaid = denies, g.policy.Over(denies)
+	}
+	live := g.overlaid
+	live.Revision, live.Allow, live.Turn, live.Once = b.Revision, b.Allow, b.Turn, b.Once
+	return live
 }
 
 // see takes in a durable record, whoever wrote it.

@@ -23,6 +23,7 @@ type session struct {
 	state  lineage.State
 	holder requestlog.Holder
 	live   *Segment
+	draft  commit // reused, since a commit is large
 }
 
 func (e *Engine) acquire(id requestlog.SessionID) *session {

@@ -98,14 +98,17 @@ func (a Action) validate() error {
 	if strings.TrimSpace(a.Name) == "" {
 		return errors.New("the name is empty")
 	}
-	return errors.Join(checkText("the name", a.Name, maxName), checkText("the resource", a.Resource, maxPath))
+	if err := checkText("the name", a.Name, maxName); err != nil {
+		return err
+	}
+	return checkText("the resource", a.Resource, maxPath)
 }
 
 func checkText(what, text string, limit int) error {
 	switch {
 	case len(text) > limit:
 		return fmt.Errorf("%s is %d bytes, over the limit of %d", what, len(text), limit)
-	case !utf8.ValidString(text) || strings.ContainsRune(text, 0):
+	case !utf8.ValidString(text) || strings.IndexByte(text, 0) >= 0:
 		return fmt.Errorf("%s must be UTF-8 with no NUL", what)
 	}
 	return nil

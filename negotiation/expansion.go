@@ -48,8 +48,9 @@ func (x Expansion) With(more Expansion) Expansion {
 	if more = x.lacks(more); more.IsZero() {
 		return x
 	}
-	x = x.clone()
-	x.Network = x.Network || more.Network
+	if x.Network = x.Network || more.Network; len(more.Paths) > 0 {
+		x.Paths = slices.Clone(x.Paths)
+	}
 	for _, e := range more.Paths {
 		if !x.coversPath(e) {
 			x.Paths = append(slices.DeleteFunc(x.Paths, e.covers), e)
@@ -98,10 +99,6 @@ func (x Expansion) less(y Expansion, match func(e Entry, path string) bool) Expa
 
 func (x Expansion) coversPath(need Entry) bool {
 	return slices.ContainsFunc(x.Paths, func(e Entry) bool { return e.covers(need) })
-}
-
-func (x Expansion) clone() Expansion {
-	return Expansion{Paths: slices.Clone(x.Paths), Network: x.Network, Actions: slices.Clone(x.Actions)}
 }
 
 func (x Expansion) equal(y Expansion) bool {

@@ -30,6 +30,7 @@ type audit struct {
 	tx      *boltfile.Tx
 	stop    func() error
 	seed    maphash.Seed
+	last    SessionID
 	balance [len(indexNames)]uint64
 }
 
@@ -74,10 +75,11 @@ func (a *audit) record(at boltfile.Position) error {
 	if err := a.stop(); err != nil {
 		return err
 	}
-	f, back, err := frameAt(a.tx, at)
+	f, back, err := frameAt(a.tx, at, a.last)
 	if err != nil {
 		return err
 	}
+	a.last = f.session
 	if (back == 0) != (f.seq == 1) {
 		return damaged("record %d of session %q has a wrong back-pointer", f.seq, f.session)
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"sync"
 
 	"github.com/turnstate/turnstate/internal/boltfile"
 )
@@ -52,7 +53,7 @@ func (b *Bolt) Lookup(ctx context.Context, key Key) (Frame, error) {
 				return ErrNotFound
 			}
 		}
-		f, _, err := frameAt(tx, at)
+		f, _, err := frameAt(tx, at, "")
 		if err != nil {
 			return err
 		} else if f.key != key {
@@ -70,11 +71,18 @@ func detach(f Frame) Frame {
 	return f
 }
 
+var runs = sync.Pool{New: func() any { return new([maxRun]Frame) }}
+
 // Newest implements [Store].
 func (b *Bolt) Newest(ctx context.Context, session SessionID, from Seq) iter.Seq2[Frame, error] {
 	return func(yield func(Frame, error) bool) {
 		c, err := b.seek(ctx, session, from)
-		var run []Frame
+		buffer := runs.Get().(*[maxRun]Frame)
+		run := buffer[:0]
+		defer func() {
+			clear(buffer[:])
+			runs.Put(buffer)
+		}()
 		// Many callers want only a frame or two, so runs start short.
 		for n := 4; err == nil && c.seq > 0; n = min(4*n, maxRun) {
 			if err = b.usable(ctx); err != nil {
@@ -114,7 +122,7 @@ type cursor struct {
 }
 
 func (c *cursor) next(tx *boltfile.Tx) (Frame, error) {
-	f, back, err := frameAt(tx, c.at)
+	f, back, err := frameAt(tx, c.at, c.session)
 	if err != nil {
 		return Frame{}, fmt.Errorf("record %d of session %q: %w", c.seq, c.session, err)
 	}

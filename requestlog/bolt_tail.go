@@ -46,7 +46,7 @@ func (t *tail) replay(tx *boltfile.Tx) error {
 	t.count = tx.Indexed()
 	t.forget()
 	for t.count < tx.Count() {
-		f, _, err := frameAt(tx, t.count+1)
+		f, _, err := frameAt(tx, t.count+1, "")
 		if err != nil {
 			return err
 		}
@@ -118,7 +118,7 @@ func (t *tail) head(tx *boltfile.Tx, id SessionID) (placedHead, error) {
 }
 
 func indexedHead(tx *boltfile.Tx, e boltfile.Entry) (placedHead, error) {
-	f, _, err := frameAt(tx, e.At)
+	f, _, err := frameAt(tx, e.At, "")
 	if err != nil {
 		return placedHead{}, err
 	}
@@ -130,11 +130,11 @@ func indexedHead(tx *boltfile.Tx, e boltfile.Entry) (placedHead, error) {
 
 // frameAt returns a frame that lives as long as tx, and the position of the one
 // before it in its session.
-func frameAt(tx *boltfile.Tx, at boltfile.Position) (Frame, boltfile.Position, error) {
+func frameAt(tx *boltfile.Tx, at boltfile.Position, likely SessionID) (Frame, boltfile.Position, error) {
 	r, err := tx.Record(at)
 	if err != nil {
 		return Frame{}, 0, err
 	}
-	f, err := ParseFrame(r.Frame)
+	f, err := parseFrame(r.Frame, likely)
 	return f, r.Back, err
 }

@@ -75,7 +75,10 @@ const (
 )
 
 // ParseFrame reads the envelope of stored bytes, which it keeps without copying.
-func ParseFrame(b []byte) (Frame, error) {
+func ParseFrame(b []byte) (Frame, error) { return parseFrame(b, "") }
+
+// parseFrame allocates nothing if the frame is of the likely session.
+func parseFrame(b []byte, likely SessionID) (Frame, error) {
 	if len(b) <= sessionAt || len(b) > maxFrame || b[0] != array10 || b[readerAt-1] != uint8Code ||
 		b[seqAt-1] != uint64Code || b[timeAt-1] != int64Code {
 		return Frame{}, damaged("a record has no envelope")
@@ -83,8 +86,11 @@ func ParseFrame(b []byte) (Frame, error) {
 	rest := bins{b[sessionAt:]}
 	session, key, secret := rest.next(bin16), rest.next(bin8), rest.next(bin8)
 	prev, body, digest := rest.next(bin8), rest.next(bin32), rest.next(bin8)
+	if string(session) != string(likely) {
+		likely = SessionID(session)
+	}
 	f := Frame{
-		bytes: b, session: SessionID(session), seq: Seq(binary.BigEndian.Uint64(b[seqAt:])),
+		bytes: b, session: likely, seq: Seq(binary.BigEndian.Uint64(b[seqAt:])),
 		activity: Activity(b[activityAt]), bodyAt: len(b) - trailer - len(body),
 	}
 	copy(f.key[:], key)

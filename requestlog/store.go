@@ -82,7 +82,7 @@ func At(ctx context.Context, s Store, session SessionID, seq Seq) (Frame, error)
 // oldest first, holding few at a time. An error ends it.
 func Oldest(ctx context.Context, s Store, session SessionID, after, through Seq) iter.Seq2[Frame, error] {
 	return func(yield func(Frame, error) bool) {
-		var run []Frame
+		run := make([]Frame, 0, min(through-min(after, through), stride))
 		for done := after; done < through; done += Seq(len(run)) {
 			top := min(through, (done/stride+1)*stride)
 			run = run[:0]

@@ -26,10 +26,14 @@ func (a *app) report(value any, format string, args ...any) {
 // jobMemory has the collector run before a job's garbage takes it past 128 MiB.
 const jobMemory = 112 << 20
 
+// jobGC has it run seldom before that, since a job makes much garbage and keeps little.
+const jobGC = 800
+
 // long runs a job, showing its progress on a terminal.
 func (a *app) long(doing string, codec requestlog.Codec, work func(*upkeep.Job) error) error {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		defer debug.SetMemoryLimit(debug.SetMemoryLimit(jobMemory))
+		defer debug.SetGCPercent(debug.SetGCPercent(jobGC))
 	}
 	job := &upkeep.Job{Codec: codec}
 	if !a.err.Terminal() {

@@ -12,6 +12,11 @@ const (
 	// minGrowth and maxGrowth bound a step of the file's growth, which costs a
 	// sync: small enough to keep a tiny log tiny, large enough to be rare.
 	minGrowth, maxGrowth = 16 << 10, 16 << 20
+	// maxPrepared bounds the zeros that are written ahead at once, which the
+	// commit that syncs them waits for.
+	maxPrepared = 1 << 20
+	// scratchSize holds the records of an ordinary commit, so that they are no garbage.
+	scratchSize = 128 << 10
 	// maxLeaf is the entries in a leaf of an index. bbolt keeps up to four
 	// values together, and four such leaves fit in a page.
 	maxLeaf = 44

@@ -39,9 +39,11 @@ type File struct {
 	file *os.File // bbolt's own
 	db   *bbolt.DB
 
-	writing   sync.Mutex    // held until a commit's result is known
-	uncertain error         // guarded by writing
-	durable   atomic.Uint64 // the id of the last commit
+	writing   sync.Mutex        // held until a commit's result is known
+	uncertain error             // guarded by writing
+	prepared  int64             // likewise: the file has no hole below here
+	scratch   [scratchSize]byte // likewise: where a commit lays out its records
+	durable   atomic.Uint64     // the id of the last commit
 }
 
 // Folder returns the private folder that holds every other file of the log at path.

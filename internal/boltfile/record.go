@@ -51,13 +51,22 @@ func (tx *Tx) Append(frame []byte, envelope int, back Position) (Position, error
 		distance = uint64(at - back)
 	}
 	const header = 4 + 2*binary.MaxVarintLen64
-	b := at.append(make([]byte, 0, positionSize+header+len(frame)))
+	b := at.append(tx.room(positionSize + header + len(frame)))
 	key, value := b, b[positionSize:positionSize+4]
 	value = binary.AppendUvarint(binary.AppendUvarint(value, distance), uint64(envelope))
 	bodyAt := len(value) + envelope
 	value = append(value, frame...)
 	be.PutUint32(value, recordSum(key, value, bodyAt))
 	return at, tx.put(&tx.records, key, value)
+}
+
+// room returns an empty slice of that capacity, which lasts as long as the commit.
+func (tx *Tx) room(n int) (b []byte) {
+	if n > len(tx.spare) {
+		return make([]byte, 0, n)
+	}
+	b, tx.spare = tx.spare[:0:n], tx.spare[n:]
+	return b
 }
 
 // Record returns the record at a position that must hold one.

@@ -23,6 +23,7 @@ type Tx struct {
 	records table
 	nodes   table
 	path    *[maxName]visited // the node last read at each depth
+	spare   []byte            // what is left of the file's scratch
 	key     [maxName]byte     // room to spell a key without allocating
 }
 
@@ -47,6 +48,7 @@ func (f *File) Update(write func(*Tx) error) error {
 		return f.uncertain
 	}
 	return f.transact(true, func() {}, func(tx *Tx) error {
+		tx.spare = f.scratch[:]
 		if err := write(tx); err != nil || tx.next == tx.state {
 			return err
 		}
@@ -54,8 +56,11 @@ func (f *File) Update(write func(*Tx) error) error {
 		if err := tx.put(&tx.head, stateKey, tx.next.encode()); err != nil {
 			return err
 		}
-		f.db.AllocSize = min(max(len(tx.data)/8, minGrowth), maxGrowth)
-		if err := guard(func() error { return f.commit(tx.bolt) }); err != nil {
+		err := f.prepare(tx.bolt.Size())
+		if err == nil {
+			err = guard(func() error { return f.commit(tx.bolt) })
+		}
+		if err != nil {
 			f.uncertain = fmt.Errorf("%w; %w", err, ErrUncertain)
 			return f.uncertain
 		}

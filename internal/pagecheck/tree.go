@@ -12,6 +12,7 @@ type Tree struct {
 	recent  page   // the leaf last reached, since reads come in runs
 	at      int    // the element of it last found
 	checked map[uint64]bool
+	leaf    span // the keys that lead to the leaf last checked
 }
 
 // Buckets returns the tree at page root, which holds the file's buckets.
@@ -80,6 +81,8 @@ func (t *Tree) try(i int, key []byte) []byte {
 func (t *Tree) CheckPath(key []byte) error {
 	if t.checked == nil {
 		t.checked = map[uint64]bool{}
+	} else if l := t.leaf; l.first != nil && bytes.Compare(l.first, key) <= 0 && (l.limit == nil || bytes.Compare(key, l.limit) < 0) {
+		return nil
 	}
 	var s span
 	p, err := t.top()
@@ -91,6 +94,7 @@ func (t *Tree) CheckPath(key []byte) error {
 			t.checked[p.id()] = true
 		}
 		if p.kind() == leafPage {
+			t.leaf = s
 			break
 		}
 		i := p.find(key)
