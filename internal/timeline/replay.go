@@ -121,7 +121,7 @@ func (p *Replay) mark(e *Event) {
 	case p.broken:
 		e.Why = "the chain does not verify, so the turn is parked"
 	case denial == nil || e.Seq < p.latest:
-		e.Why = "it belongs to an earlier turn"
+		e.Why = "it belongs to an earlier turn, in which it held"
 	default:
 		e.Restored, e.Why = new(true), "an explicit no, on the verified chain"
 		e.Words = append(e.Words, display.Strong.F("  [restored: %s]", e.Why))
