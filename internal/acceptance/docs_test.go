@@ -30,7 +30,7 @@ func TestTheDocsLinkToFilesThatExist(t *testing.T) {
 	for _, page := range append(pages, "../../README.md") {
 		text, err := os.ReadFile(page)
 		w.must(err)
-		for _, link := range regexp.MustCompile(`\]\(([^:#)]+)[#)]`).FindAllSubmatch(text, -1) {
+		for _, link := range regexp.MustCompile(`\]\(([^:#) ]+)[#)]`).FindAllSubmatch(text, -1) {
 			if _, err := os.Stat(filepath.Join(filepath.Dir(page), string(link[1]))); err != nil {
 				t.Errorf("%s: %v", page, err)
 			}
