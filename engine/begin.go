@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/turnstate/turnstate/internal/paths"
 	"github.com/turnstate/turnstate/lineage"
@@ -23,8 +24,9 @@ type Turn struct {
 	Input     string
 	// Change is made to the boundary before anything runs.
 	Change Change
-	// Tools is as in [Continuation], for when Key makes this a retry.
-	Tools []string
+	// Tools and Transcript are as in [Continuation], for when Key makes this a retry.
+	Tools      []string
+	Transcript requestlog.Digest
 	// Admission is kept with the turn, for [Config.Admit] to accept.
 	Admission []byte
 	// Meta is kept with the turn, for the host's own use.
@@ -58,7 +60,9 @@ func (e *Engine) Begin(ctx context.Context, t Turn) (seg *Segment, err error) {
 			case seen.Activity() == requestlog.Idle:
 				return seen, nil
 			}
-			return nil, c.resume(ctx, Continuation{Workspace: t.Workspace, Change: t.Change, Tools: t.Tools, Meta: t.Meta})
+			return nil, c.resume(ctx, Continuation{
+				Workspace: t.Workspace, Change: t.Change, Tools: t.Tools, Transcript: t.Transcript, Meta: t.Meta,
+			})
 		})
 		return err
 	})
@@ -99,7 +103,7 @@ func (c *commit) begin(ctx context.Context, t Turn) error {
 	}
 	began := &requestlog.Began{
 		Turn: newID[requestlog.TurnID](), Segment: newID[requestlog.SegmentID](), Key: t.Key,
-		Input: []byte(t.Input), Replay: c.Replay(), Admission: t.Admission, Meta: t.Meta,
+		Input: []byte(t.Input), Replay: c.Replay(), Admission: slices.Clone(t.Admission), Meta: slices.Clone(t.Meta),
 	}
 	b, err := c.place(began, t.Workspace)
 	if err != nil {
@@ -153,7 +157,7 @@ func (c *commit) admit(ctx context.Context, began *requestlog.Began, continuing 
 	var err error
 	if hook := c.session.engine.config.Admit; hook != nil {
 		err = hook(ctx, Admission{
-			Session: c.session.id, Key: began.Key, Workspace: began.Workspace, Data: began.Admission, Continuing: continuing,
+			Session: c.session.id, Key: began.Key, Workspace: began.Workspace, Data: slices.Clone(began.Admission), Continuing: continuing,
 		})
 	} else if len(began.Admission) > 0 {
 		err = errors.New("the turn must be admitted by a hook of the host's, and this host has none")

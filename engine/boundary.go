@@ -37,7 +37,7 @@ func (e *Engine) Boundary(ctx context.Context, id requestlog.SessionID) (b negot
 		if err := s.exists(); err != nil {
 			return err
 		}
-		b = e.config.Policy.Over(s.state.Boundary())
+		b = copyBoundary(e.config.Policy.Over(s.state.Boundary()))
 		return nil
 	})
 	return b, err
@@ -63,7 +63,7 @@ func (c *commit) change(change Change) error {
 
 func (ch Change) apply(b negotiation.Boundary, workspace string, policy negotiation.Policy) (negotiation.Boundary, error) {
 	if ch.Revision != 0 && ch.Revision != b.Revision {
-		return b, fmt.Errorf("the boundary is at revision %d, not %d: %w", b.Revision, ch.Revision, requestlog.ErrConflict)
+		return b, fmt.Errorf("the boundary is at revision %d, not %d: %w", b.Revision, ch.Revision, requestlog.ErrMoved)
 	}
 	revoke, revokeErr := resolve(workspace, ch.Revoke)
 	lift, liftErr := resolve(workspace, ch.Lift)

@@ -57,7 +57,7 @@ func (c *Call) Start(ctx context.Context, need negotiation.Expansion, effect req
 		} else if !missing.IsZero() {
 			return required(missing)
 		}
-		permit = Permit{Need: need, Boundary: live.For(need)}
+		permit = Permit{Need: need, Boundary: copyBoundary(live.For(need))}
 		left := t.Boundary()
 		left.Once = live.Spend(need).Once
 		if spent := t.revise(left); spent != nil || effect != requestlog.ReadOnly {

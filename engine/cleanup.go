@@ -62,7 +62,7 @@ func (c *commit) cutOff(call lineage.Call) (negotiation.Code, string) {
 		return "", lost + ". The host confirms that it happened. Do not repeat it."
 	case call.Resolution == requestlog.NotHappened:
 		return negotiation.CodeNotHappened, lost + ". The host confirms that it did not happen. You may call it again."
-	case call.Resolution == requestlog.Unknown || call.Unsettled() && c.Activity() != requestlog.Running:
+	case call.Resolution == requestlog.Unknown || call.Unaccounted() && c.Activity() != requestlog.Running:
 		return negotiation.CodeOutcomeUnknown, lost + ", and it is unknown whether it took effect. Check before you repeat it."
 	case call.Started:
 		return interrupted(call, r)

@@ -77,7 +77,7 @@ func (g *Segment) await(ctx context.Context, r *lineage.Request, client Client) 
 	replies, claimed := make(chan negotiation.Answer, 1), new(atomic.Bool) // by the client's reply, or by our leaving
 	go func() {
 		defer stop(errDismissed) // even if the client ends its goroutine
-		answer, cause := consult(ctx, *r, client)
+		answer, cause := consult(ctx, *copyRequest(r), client)
 		if !claimed.Swap(true) {
 			replies <- answer
 			stop(cause)

@@ -72,7 +72,7 @@ func (s *session) commit(ctx context.Context, plan func(c *commit) error) error 
 			if errors.Is(err, requestlog.ErrUncertain) && s.engine.orphans != nil {
 				s.giveUp(err) // this store goes on, but a segment that cannot tell what it wrote must not
 			}
-			if !errors.Is(err, requestlog.ErrConflict) {
+			if !errors.Is(err, requestlog.ErrMoved) {
 				return err
 			}
 		}

@@ -109,7 +109,7 @@ func (c *commit) resume(ctx context.Context, cont Continuation) error {
 		return err
 	}
 	claim := c.Continuation(newID[requestlog.SegmentID]())
-	claim.Meta = cont.Meta
+	claim.Meta = slices.Clone(cont.Meta)
 	c.add(claim)
 	return c.admit(ctx, turn.Began, true)
 }

@@ -64,5 +64,5 @@ func TestAStaleChangeIsRefused(t *testing.T) {
 	b, err := r.Boundary(r.ctx, "s")
 	r.ok(err)
 	r.ok(r.ChangeBoundary(r.ctx, "s", engine.Change{Revision: b.Revision, Allow: deploying("staging")}))
-	r.is(r.ChangeBoundary(r.ctx, "s", engine.Change{Revision: b.Revision, Allow: deploying("production")}), requestlog.ErrConflict)
+	r.is(r.ChangeBoundary(r.ctx, "s", engine.Change{Revision: b.Revision, Allow: deploying("production")}), requestlog.ErrMoved)
 }

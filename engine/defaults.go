@@ -70,7 +70,7 @@ func subtrees(access negotiation.Access, names ...string) (x negotiation.Expansi
 
 // resolve returns x with each path as it will be judged.
 func resolve(workspace string, x negotiation.Expansion) (negotiation.Expansion, error) {
-	x.Paths, x.Actions = slices.Clone(x.Paths), slices.Clone(x.Actions)
+	x = copyExpansion(x)
 	for i := range x.Paths {
 		var err error
 		if x.Paths[i].Path, err = paths.Resolve(workspace, x.Paths[i].Path); err != nil {
@@ -95,6 +95,7 @@ func resolveNeed(workspace string, x negotiation.Expansion) (negotiation.Expansi
 }
 
 func resolvePolicy(p negotiation.Policy, private []string) (negotiation.Policy, error) {
+	p.Modes = slices.Clone(p.Modes)
 	p.Deny.Paths = slices.Concat(p.Deny.Paths, subtrees(negotiation.Read, private...).Paths)
 	own, ownErr := resolve("", p.Deny)
 	system, systemErr := secrets()

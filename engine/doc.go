@@ -19,5 +19,6 @@
 // A [*Refusal] is for the model to read. Any other error from a segment is the
 // host's: stop the work, and end the segment.
 //
-// Everything here is safe for concurrent use.
+// Everything here is safe for concurrent use. Records and history entries are
+// read-only; any other value that you are given is a copy.
 package engine

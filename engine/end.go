@@ -13,35 +13,36 @@ import (
 
 // A Result says honestly how a segment ended.
 type Result struct {
-	Turn   requestlog.TurnID
-	Status negotiation.Status
+	Turn   requestlog.TurnID  `json:"turn,omitzero"`
+	Status negotiation.Status `json:"status,omitzero"`
 	// Cause is why the status is a handoff or needs a correction.
-	Cause negotiation.Cause
+	Cause negotiation.Cause `json:"cause,omitzero"`
 	// Needs lists what was withheld. HiddenNeeds means that a hidden call's
 	// need was too, which cannot be shown.
-	Needs       []negotiation.Expansion
-	HiddenNeeds bool
-	Denial      *lineage.Denial
+	Needs       []negotiation.Expansion `json:"needs,omitzero"`
+	HiddenNeeds bool                    `json:"hidden_needs,omitzero"`
+	Denial      *lineage.Denial         `json:"denial,omitzero"`
 	// Pending is the request that a suspended turn waits for.
-	Pending *lineage.Request
+	Pending *lineage.Request `json:"pending,omitzero"`
 	// FailedCalls counts the turn's calls that did not succeed, since a
 	// completed turn may not have done its task.
-	FailedCalls int
+	FailedCalls int `json:"failed_calls,omitzero"`
 	// Message is the model's last, if it finished.
-	Message []byte
+	Message []byte `json:"message,omitzero"`
 	// Why is what the host or operator gave as the reason.
-	Why        string
-	Checkpoint requestlog.Checkpoint
+	Why        string                `json:"why,omitzero"`
+	Checkpoint requestlog.Checkpoint `json:"checkpoint,omitzero"`
 }
 
 func resultOf(state *lineage.State) *Result {
 	turn := state.Turn()
 	r := &Result{
-		Turn: turn.ID, Status: turn.Status, Denial: state.Denial(), Pending: state.Pending(),
+		Turn: turn.ID, Status: turn.Status, Denial: copyOf(state.Denial()), Pending: copyRequest(state.Pending()),
 		FailedCalls: turn.FailedCalls, Checkpoint: state.Head(),
 	}
 	if end := turn.Ended; end != nil {
-		r.Cause, r.Needs, r.HiddenNeeds, r.Message, r.Why = end.Cause, end.Needs, end.HiddenNeeds, end.Message, end.Why
+		r.Cause, r.HiddenNeeds, r.Why = end.Cause, end.HiddenNeeds, end.Why
+		r.Needs, r.Message = copyExpansions(end.Needs), slices.Clone(end.Message)
 	}
 	return r
 }
@@ -87,6 +88,7 @@ func (g *Segment) Finish(ctx context.Context, message []byte) (Result, error) {
 // cancelled.
 //
 // If it cannot be written, the segment is given up as a crash would give it up.
+// After the end it only fails with [ErrEnded], so it is safe to defer.
 func (g *Segment) End(ctx context.Context, status negotiation.Status, why string) (Result, error) {
 	closure := negotiation.TurnStopped
 	var orderly error // what a request that is being put is told

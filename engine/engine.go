@@ -52,6 +52,7 @@ type Engine struct {
 	mu       sync.Mutex
 	sessions map[requestlog.SessionID]*session // only those in use
 	server   *remote.Server
+	closed   bool
 }
 
 // Open is [New] on the bbolt log at path, which it creates if need be.
@@ -76,8 +77,12 @@ func Open(ctx context.Context, path string, config Config) (*Engine, error) {
 
 // New returns an engine that owns store, once it has recovered it: each running
 // segment whose host is gone is ended as interrupted, and its pending request is
-// closed. A damaged session stays parked, and does not stop the others.
+// closed. A damaged session stays parked, and does not stop the others. If New
+// fails, the store is still the caller's to close.
 func New(ctx context.Context, store requestlog.Store, config Config) (*Engine, error) {
+	if store == nil {
+		return nil, errors.New("an engine needs a store, and got nil")
+	}
 	e, err := configure(store, config)
 	if err != nil {
 		return nil, err
@@ -95,9 +100,12 @@ func New(ctx context.Context, store requestlog.Store, config Config) (*Engine, e
 }
 
 func configure(store requestlog.Store, config Config) (*Engine, error) {
+	if config.Rounds < 0 || config.AskTimeout < 0 {
+		return nil, errors.New("neither Rounds nor AskTimeout may be negative; leave one zero for its default")
+	}
 	var private []string
-	if file, ok := store.(interface{ Path() string }); ok {
-		private = append(private, file.Path(), file.Path()+".d")
+	if store != nil && store.Info().Path != "" {
+		private = append(private, store.Info().Path, store.Info().Path+".d")
 	}
 	if config.KeyFile != "" {
 		if config.Key != nil {
@@ -146,7 +154,7 @@ func ofOneSession(err error) bool {
 func (e *Engine) Close() error {
 	e.mu.Lock()
 	server := e.server
-	e.server = nil
+	e.server, e.closed = nil, true
 	e.mu.Unlock()
 	if server != nil {
 		server.Close()
@@ -159,12 +167,18 @@ func (e *Engine) Close() error {
 
 // Serve lets the turnstate command inspect the log and answer requests while
 // this engine holds it, through a private socket beside the log, until Close.
-// A store that many processes can open needs no socket, and gets none.
+// A store that is not a file needs no socket, and gets none.
 func (e *Engine) Serve() (err error) {
-	log, exclusive := e.store.(remote.Log)
+	log, servable := e.store.(remote.Log)
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if exclusive && e.server == nil && !e.config.ReadOnly {
+	switch {
+	case e.closed:
+		return requestlog.ErrClosed
+	case e.server != nil || e.config.ReadOnly || e.store.Info().Path == "":
+	case !servable:
+		return fmt.Errorf("a %T cannot be served; wrap a log by embedding *requestlog.Bolt", e.store)
+	default:
 		e.server, err = remote.Serve(log, e.codec, e.config.Policy)
 	}
 	return err

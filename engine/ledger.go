@@ -35,6 +35,7 @@ func (l *ledger) refuse(call *Call, r *Refusal) *Refusal {
 	}
 	if !r.Needs.IsZero() {
 		l.needs = append(l.needs, need{expansion: r.Needs, hidden: call.parent != nil})
+		r.Needs = copyExpansion(r.Needs)
 	}
 	return r
 }

@@ -34,11 +34,11 @@ type orphans struct {
 }
 
 func orphansOf(store requestlog.Store) *orphans {
-	shared, ok := store.(interface{ Lease() time.Duration })
-	if !ok {
+	lease := store.Info().Lease
+	if lease <= 0 {
 		return nil
 	}
-	o := &orphans{pause: min(shared.Lease(), orphanPause)}
+	o := &orphans{pause: min(lease, orphanPause)}
 	o.life, o.end = context.WithCancel(context.Background())
 	return o
 }

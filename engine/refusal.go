@@ -21,7 +21,7 @@ type Refusal struct {
 func (r *Refusal) Error() string { return string(r.Code) + ": " + r.Message }
 
 func (r *Refusal) from(request *lineage.Request) *Refusal {
-	r.outcome = request.Settled
+	r.outcome = request.OutcomeSeq
 	return r
 }
 

@@ -11,7 +11,8 @@ import (
 )
 
 // A Segment is one uninterrupted execution of a turn. It owns the budget, the
-// queue of requests and the final status. The session is busy until it ends.
+// queue of requests and the final status. The session is busy until it ends, so
+// defer a call of [Segment.End].
 type Segment struct {
 	session *session
 	began   *requestlog.Began
@@ -58,7 +59,7 @@ func (g *Segment) Workspace() string { return g.began.Workspace }
 func (g *Segment) TempDir() string { return g.began.TempDir }
 
 // Admission returns the bytes that the turn was admitted with.
-func (g *Segment) Admission() []byte { return g.began.Admission }
+func (g *Segment) Admission() []byte { return slices.Clone(g.began.Admission) }
 
 func (g *Segment) lock() (unlock func()) {
 	g.session.mu.Lock()
@@ -159,7 +160,7 @@ func (g *Segment) View(ctx context.Context) (View, error) {
 		return View{}, err
 	}
 	state := &g.session.state
-	v := View{Boundary: g.live(state), Denial: state.Denial(), Final: g.ledger.budget.Final()}
+	v := View{Boundary: copyBoundary(g.live(state)), Denial: copyOf(state.Denial()), Final: g.ledger.budget.Final()}
 	v.InvalidRounds, v.UnresolvedRounds = g.ledger.budget.Spent()
 	return v, nil
 }

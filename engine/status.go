@@ -17,17 +17,17 @@ import (
 // A Summary is how a session stands. A segment whose host is gone is shown as
 // recovery will leave it.
 type Summary struct {
-	Session requestlog.SessionID
-	Head    requestlog.Checkpoint
-	Time    time.Time    // of its last record
-	Turn    lineage.Turn // its latest; zero if it has had none, or cannot be read
-	Denial  *lineage.Denial
-	Request *lineage.Request // the turn's last
-	Pending *lineage.Request // the same, if it awaits an answer
-	InDoubt []lineage.Call
-	Parked  *lineage.Parked
+	Session requestlog.SessionID  `json:"session,omitzero"`
+	Head    requestlog.Checkpoint `json:"head,omitzero"`
+	Time    time.Time             `json:"time,omitzero"` // of its last record
+	Turn    lineage.Turn          `json:"turn,omitzero"` // its latest; zero if it has had none, or cannot be read
+	Denial  *lineage.Denial       `json:"denial,omitzero"`
+	Request *lineage.Request      `json:"request,omitzero"` // the turn's last
+	Pending *lineage.Request      `json:"pending,omitzero"` // the same, if it awaits an answer
+	InDoubt []lineage.Call        `json:"in_doubt,omitzero"`
+	Parked  *lineage.Parked       `json:"parked,omitzero"`
 	// Unrecovered means that the log does not yet say that the host died.
-	Unrecovered bool
+	Unrecovered bool `json:"unrecovered,omitzero"`
 }
 
 // Ready reports whether a supervisor should continue the turn now. It should
@@ -49,8 +49,8 @@ func (e *Engine) Summary(ctx context.Context, id requestlog.SessionID) (Summary,
 		sum.Head, sum.Time = s.state.Head(), s.state.Time()
 		c := commit{State: s.state, session: s} // never stored
 		sum.Unrecovered = c.takeOver() == nil && len(c.frames) > 0
-		sum.Turn, sum.Denial, sum.InDoubt = c.Turn(), c.Denial(), c.InDoubt()
-		sum.Request, sum.Pending = c.LastRequest(), c.Pending()
+		sum.Turn, sum.Denial, sum.InDoubt = copyTurn(c.Turn()), copyOf(c.Denial()), copyCalls(c.InDoubt())
+		sum.Request, sum.Pending = copyRequest(c.LastRequest()), copyRequest(c.Pending())
 		if c.err != nil || c.Activity() != requestlog.Unfinished {
 			return cmp.Or(c.err, s.retired())
 		}
@@ -99,5 +99,23 @@ func (e *Engine) Pending(ctx context.Context) (list []lineage.Request, err error
 			list = append(list, *sum.Pending)
 		}
 	}
+	slices.SortStableFunc(list, func(a, b lineage.Request) int { return a.Time.Compare(b.Time) })
 	return list, err
+}
+
+// Request returns a request of any turn, with its outcome if it has one, or
+// [requestlog.ErrNotFound]. Its session says whose it is to answer.
+func (e *Engine) Request(ctx context.Context, id requestlog.RequestID) (lineage.Request, error) {
+	latest, err := e.lookup(ctx, id)
+	if err != nil {
+		return lineage.Request{}, err
+	}
+	state, err := lineage.Restore(e.codec, latest.Checkpoint(), e.store.Newest(ctx, latest.Session, latest.Seq))
+	if err != nil {
+		return lineage.Request{}, err
+	}
+	if r := state.Request(id); r != nil {
+		return *r, nil
+	}
+	return lineage.Request{}, fmt.Errorf("%w: the id of request %q leads to another record", requestlog.ErrDamaged, id)
 }

@@ -68,9 +68,10 @@ func (g *Segment) Add(in Intent) (*Call, error) {
 }
 
 func (g *Segment) announce(in Intent, parent *Call) *Call {
+	stored := slices.Clone(in.Args)
 	in.Args = slices.Clone(in.Args)
 	c := &Call{ID: newID[requestlog.CallID](), Intent: in, segment: g, parent: parent, dispatched: g.session.state.Head().Seq}
-	called := &requestlog.Called{Call: c.ID, Tool: in.Tool, Ref: in.Ref, Args: in.Args}
+	called := &requestlog.Called{Call: c.ID, Tool: in.Tool, Ref: in.Ref, Args: stored}
 	if parent != nil {
 		called.Parent = parent.ID
 	}
@@ -109,7 +110,7 @@ func (g *Segment) Resume(ctx context.Context, client Client) ([]*Call, error) {
 	for _, left := range g.session.state.Turn().Open {
 		if g.open[left.ID] == nil {
 			g.open[left.ID] = &Call{
-				ID: left.ID, Intent: Intent{Tool: left.Tool, Ref: left.Ref, Args: left.Args},
+				ID: left.ID, Intent: Intent{Tool: left.Tool, Ref: left.Ref, Args: slices.Clone(left.Args)},
 				segment: g, dispatched: left.Seq, inherited: left.Request,
 			}
 			calls = append(calls, g.open[left.ID])

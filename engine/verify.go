@@ -15,8 +15,9 @@ import (
 type Report struct{ Sessions, Records int }
 
 // Verify folds every record of every session, has the store check its own
-// structure if it can, and looks for each expected checkpoint. It changes
-// nothing. Its error joins the faults that it found, one for each session.
+// structure if it has the method Check of [requestlog.Bolt], and looks for each
+// expected checkpoint. It changes nothing. Its error joins the faults that it
+// found, one for each session.
 func (e *Engine) Verify(ctx context.Context, expect ...requestlog.Checkpoint) (Report, error) {
 	var (
 		mu     sync.Mutex

@@ -11,10 +11,15 @@ import (
 )
 
 // Watch yields the session's records numbered above after, as each becomes
-// durable, until ctx ends or an error does. The session need not exist yet. A
-// slow watcher delays nobody, and one that leaves dismisses nothing.
+// durable, and ends with an error, which is ctx's if that ends. The session need
+// not exist yet. A slow watcher delays nobody, and one that leaves dismisses
+// nothing.
 func (e *Engine) Watch(ctx context.Context, id requestlog.SessionID, after requestlog.Seq) iter.Seq2[requestlog.Record, error] {
 	return func(yield func(requestlog.Record, error) bool) {
+		if err := id.Validate(); err != nil {
+			yield(requestlog.Record{}, err)
+			return
+		}
 		last := requestlog.Record{Seq: after}
 		for {
 			var head requestlog.Head

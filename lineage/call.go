@@ -11,33 +11,34 @@ import (
 
 // A Call is a call that has no result yet.
 type Call struct {
-	ID     requestlog.CallID
-	Parent requestlog.CallID // set for a hidden call
-	Seq    requestlog.Seq
-	Tool   string
-	Ref    string
-	Args   []byte
+	ID     requestlog.CallID `json:"id,omitzero"`
+	Parent requestlog.CallID `json:"parent,omitzero"` // set for a hidden call
+	Seq    requestlog.Seq    `json:"seq,omitzero"`
+	Tool   string            `json:"tool,omitzero"`
+	Ref    string            `json:"ref,omitzero"`
+	Args   []byte            `json:"args,omitzero"`
 	// Started is set once the call must never be run again.
-	Started bool
+	Started bool `json:"started,omitzero"`
 	// Request is the last one that it, or a call below it, opened.
-	Request requestlog.RequestID
+	Request requestlog.RequestID `json:"request,omitzero"`
 	// Resolution is the host's word on it, if it was in doubt.
-	Resolution requestlog.Resolution
+	Resolution requestlog.Resolution `json:"resolution,omitzero"`
 	// Done and Unsure count the calls with effects below it that finished, and
 	// whose outcome is unknown.
-	Done, Unsure int
+	Done   int `json:"done,omitzero"`
+	Unsure int `json:"unsure,omitzero"`
 
 	effects   bool
 	suspended bool
 }
 
-// Unsettled reports whether c may have had an effect that nobody has accounted for.
-func (c Call) Unsettled() bool { return c.effects && !c.suspended && c.Resolution == "" }
+// Unaccounted reports whether c may have had an effect that nobody has accounted for.
+func (c Call) Unaccounted() bool { return c.effects && !c.suspended && c.Resolution == "" }
 
 // InDoubt returns the calls with effects that were cut off and not yet resolved.
 func (s *State) InDoubt() (calls []Call) {
 	for _, c := range s.turn.Open {
-		if c.Unsettled() && s.Activity() == requestlog.Unfinished {
+		if c.Unaccounted() && s.Activity() == requestlog.Unfinished {
 			calls = append(calls, c)
 		}
 	}

@@ -11,15 +11,15 @@ import (
 // An Entry is one item of the history that the model sees. Its Data is opaque
 // here, and is never evidence of anything.
 type Entry struct {
-	Seq  requestlog.Seq
-	Kind EntryKind
-	Data []byte
+	Seq  requestlog.Seq `json:"seq,omitzero"`
+	Kind EntryKind      `json:"kind,omitzero"`
+	Data []byte         `json:"data,omitzero"`
 
-	Call requestlog.CallID // of a call or a result
-	Tool string            // likewise
-	Ref  string            // of a call: the host's or provider's own id
-	Code negotiation.Code  // of a result: empty for success
-	Note string            // of a result that the engine gave, in the place of Data
+	Call requestlog.CallID `json:"call,omitzero"` // of a call or a result
+	Tool string            `json:"tool,omitzero"` // likewise
+	Ref  string            `json:"ref,omitzero"`  // of a call: the host's or provider's own id
+	Code negotiation.Code  `json:"code,omitzero"` // of a result: empty for success
+	Note string            `json:"note,omitzero"` // of a result that the engine gave, in the place of Data
 }
 
 // EntryKind says what an entry's Data is.

@@ -75,7 +75,7 @@ func (s *State) answer(r requestlog.Record, b *requestlog.Answered) error {
 // settle returns a copy of the list in which one request has its outcome.
 func (r Request) settle(id requestlog.RequestID, o negotiation.Outcome, seq requestlog.Seq) *Request {
 	if r.ID == id {
-		r.Outcome, r.Settled = o, seq
+		r.Outcome, r.OutcomeSeq = o, seq
 	} else {
 		r.earlier = r.earlier.settle(id, o, seq)
 	}

@@ -97,50 +97,51 @@ func (s *State) Parked() *Parked {
 
 // A Turn is all the work done so far for one user message.
 type Turn struct {
-	ID       requestlog.TurnID
-	Seq      requestlog.Seq    // of its first record
-	Began    *requestlog.Began // its first record
-	Ended    *requestlog.Ended // its last segment's end; nil while one runs
-	Status   negotiation.Status
-	Segment  requestlog.SegmentID // the latest
-	Segments int
-	Steps    int
+	ID       requestlog.TurnID    `json:"id,omitzero"`
+	Seq      requestlog.Seq       `json:"seq,omitzero"`   // of its first record
+	Began    *requestlog.Began    `json:"began,omitzero"` // its first record
+	Ended    *requestlog.Ended    `json:"ended,omitzero"` // its last segment's end; nil while one runs
+	Status   negotiation.Status   `json:"status,omitzero"`
+	Segment  requestlog.SegmentID `json:"segment,omitzero"` // the latest
+	Segments int                  `json:"segments,omitzero"`
+	Steps    int                  `json:"steps,omitzero"`
 	// FailedCalls counts the calls, hidden ones too, whose result has a code.
-	FailedCalls int
+	FailedCalls int `json:"failed_calls,omitzero"`
 	// Open lists the calls that have no result yet, parents before children.
-	Open []Call
+	Open []Call `json:"open,omitzero"`
 	// Tools names the tools that have run.
-	Tools []string
+	Tools []string `json:"tools,omitzero"`
 	// Meta is the host's latest note.
-	Meta []byte
+	Meta []byte `json:"meta,omitzero"`
 	// Transcript is the digest that the host last noted of its own transcript.
-	Transcript requestlog.Digest
+	Transcript requestlog.Digest `json:"transcript,omitzero"`
 	// StepClosed is set once a request of the latest step closes unanswered.
-	StepClosed bool
+	StepClosed bool `json:"-"`
 	// Answered is the record of the latest approval or denial.
-	Answered requestlog.Seq
+	Answered requestlog.Seq `json:"-"`
 }
 
 // A Denial is an explicit "no" and what it was about. It closes negotiation
 // for the rest of its turn.
 type Denial struct {
-	Request    requestlog.RequestID
-	Seq        requestlog.Seq
-	Time       time.Time
-	About      string // what was asked for, in words
-	By, Reason string
+	Request requestlog.RequestID `json:"request,omitzero"`
+	Seq     requestlog.Seq       `json:"seq,omitzero"`
+	Time    time.Time            `json:"time,omitzero"`
+	About   string               `json:"about,omitzero"` // what was asked for, in words
+	By      string               `json:"by,omitzero"`
+	Reason  string               `json:"reason,omitzero"`
 }
 
 // A Request is a question that was put to the client, and how it ended.
 type Request struct {
-	ID       requestlog.RequestID
-	Session  requestlog.SessionID
-	Call     requestlog.CallID // the call that asked, if any
-	Seq      requestlog.Seq
-	Time     time.Time
-	Question negotiation.Question
-	Outcome  negotiation.Outcome // zero while it is pending
-	Settled  requestlog.Seq      // the record of Outcome
+	ID         requestlog.RequestID `json:"id,omitzero"`
+	Session    requestlog.SessionID `json:"session,omitzero"`
+	Call       requestlog.CallID    `json:"call,omitzero"` // the call that asked, if any
+	Seq        requestlog.Seq       `json:"seq,omitzero"`
+	Time       time.Time            `json:"time,omitzero"`
+	Question   negotiation.Question `json:"question,omitzero"`
+	Outcome    negotiation.Outcome  `json:"outcome,omitzero"`     // zero while it is pending
+	OutcomeSeq requestlog.Seq       `json:"outcome_seq,omitzero"` // the record of Outcome
 
 	earlier *Request
 }

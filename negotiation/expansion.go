@@ -117,8 +117,8 @@ func (x Expansion) size() (n int) {
 
 // A Question is what a request puts to the client.
 type Question struct {
-	Expansion     Expansion
-	Justification string
+	Expansion     Expansion `json:"expansion,omitzero"`
+	Justification string    `json:"justification,omitzero"`
 }
 
 // Validate reports why q cannot be asked.

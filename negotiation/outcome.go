@@ -22,9 +22,9 @@ func (d Decision) Approves() bool { return d == Allow || d == AllowTurn || d == 
 // An Answer is a client's explicit reply, the only source of an approval or a
 // denial.
 type Answer struct {
-	Decision Decision
-	Reason   string // optional; the model is told it
-	By       string // who answered
+	Decision Decision `json:"decision,omitzero"`
+	Reason   string   `json:"reason,omitzero"` // optional; the model is told it
+	By       string   `json:"by,omitzero"`     // who answered
 }
 
 // Validate reports why a is not an answer.
@@ -64,9 +64,9 @@ const (
 
 // An Outcome is how a request ended. The zero Outcome means that it has not.
 type Outcome struct {
-	Class   Class
-	Answer  Answer  // when a client answered
-	Closure Closure // when nobody did
+	Class   Class   `json:"class,omitzero"`
+	Answer  Answer  `json:"answer,omitzero"`  // when a client answered
+	Closure Closure `json:"closure,omitzero"` // when nobody did
 }
 
 // String names the outcome, with its decision or closure and who answered.

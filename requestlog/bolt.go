@@ -24,7 +24,7 @@ const (
 
 // Bolt is a [Store] in one bbolt file. Concurrent appends share a commit.
 //
-// After a commit whose result is unknown, every method but Path and Close fails
+// After a commit whose result is unknown, every method but Path, Info and Close fails
 // with [ErrUncertain] until the log is opened again.
 type Bolt struct {
 	file     *boltfile.File
@@ -86,6 +86,9 @@ func openBolt(path string, mode OpenMode) (*Bolt, error) {
 
 // Path returns the log's absolute path, with symlinks resolved.
 func (b *Bolt) Path() string { return b.file.Path() }
+
+// Info implements [Store].
+func (b *Bolt) Info() Info { return Info{Path: b.Path()} }
 
 // Backup writes to w a copy of the log that holds every append acknowledged
 // before the call, and none that is not durable. Appends go on meanwhile however

@@ -139,7 +139,7 @@ func (b *Bolt) admit(tx *boltfile.Tx, a *appending, moved map[SessionID]placedHe
 		h, err = b.tail.head(tx, first.session)
 	}
 	if err == nil && !follows(first, h.Checkpoint) {
-		err = fmt.Errorf("%w: record %d does not follow record %d of session %q", ErrConflict, first.seq, h.Checkpoint.Seq, first.session)
+		err = fmt.Errorf("%w: record %d does not follow record %d of session %q", ErrMoved, first.seq, h.Checkpoint.Seq, first.session)
 	}
 	return h, fromFile(err)
 }

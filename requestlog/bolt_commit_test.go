@@ -52,7 +52,7 @@ func TestBoltGroupsAppendsAndFailsEachAlone(t *testing.T) {
 		want  error
 	}{
 		{t.Context(), l.next("a", Running, Key{}, 0), nil},
-		{t.Context(), sealAfter(Checkpoint{}, "a", Idle, Key{9}, 0), ErrConflict},
+		{t.Context(), sealAfter(Checkpoint{}, "a", Idle, Key{9}, 0), ErrMoved},
 		{cancelled, sealAfter(Checkpoint{}, "absent", Idle, Key{9}, 0), context.Canceled},
 		{t.Context(), l.next("a", Running, Key{1}, 0), nil},
 		{t.Context(), l.next("b", Idle, Key{2}, 0), nil},

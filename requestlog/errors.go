@@ -8,9 +8,9 @@ import (
 var (
 	// ErrNotFound means that the log certainly holds no such thing.
 	ErrNotFound = errors.New("not in the log")
-	// ErrConflict means that an append did not follow the session's head, and
+	// ErrMoved means that an append did not follow the session's head, and
 	// that none of it was stored.
-	ErrConflict = errors.New("the session's head has moved")
+	ErrMoved = errors.New("the session's head has moved")
 	// ErrDamaged means that the log is not as it was written.
 	ErrDamaged = errors.New("the log is damaged")
 	// ErrNewer means that the log or a record needs a later release to read it.

@@ -75,6 +75,19 @@ type Digest [sha256.Size]byte
 // String returns d in hexadecimal.
 func (d Digest) String() string { return hex.EncodeToString(d[:]) }
 
+// MarshalText returns the same as String.
+func (d Digest) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
+
+// UnmarshalText reads what String wrote.
+func (d *Digest) UnmarshalText(text []byte) error {
+	sum, err := hex.DecodeString(string(text))
+	if err != nil || len(sum) != len(d) {
+		return fmt.Errorf("%q is not a digest, which has %d hexadecimal digits", text, 2*len(d))
+	}
+	*d = Digest(sum)
+	return nil
+}
+
 // A Checkpoint names one record. Kept outside the log, it shows whether the log
 // was later replaced by an older copy, which nothing inside the log can.
 type Checkpoint struct {
@@ -95,9 +108,9 @@ func (c *Checkpoint) UnmarshalText(text []byte) error {
 	if n := len(parts); n >= 3 {
 		session := SessionID(strings.Join(parts[:n-2], ":"))
 		seq, seqErr := strconv.ParseUint(parts[n-2], 10, 64)
-		sum, sumErr := hex.DecodeString(parts[n-1])
-		if session.Validate() == nil && seqErr == nil && seq > 0 && sumErr == nil && len(sum) == len(Digest{}) {
-			*c = Checkpoint{Session: session, Seq: Seq(seq), Digest: Digest(sum)}
+		var sum Digest
+		if session.Validate() == nil && seqErr == nil && seq > 0 && sum.UnmarshalText([]byte(parts[n-1])) == nil {
+			*c = Checkpoint{Session: session, Seq: Seq(seq), Digest: sum}
 			return nil
 		}
 	}

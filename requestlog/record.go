@@ -33,47 +33,51 @@ type Body interface {
 // Began is a turn's first record, and begins its first segment. It holds all
 // that a restore needs of earlier turns.
 type Began struct {
-	Turn      TurnID
-	Segment   SegmentID
-	Key       TurnKey
-	Workspace string
-	TempDir   string // the session's private temporary folder
-	Input     []byte
-	Boundary  negotiation.Boundary
-	Replay    Digest // of the history before Input
-	Admission []byte // for the host's hook to accept before each segment
-	Meta      []byte // the host's own
+	Turn      TurnID               `json:"turn,omitzero"`
+	Segment   SegmentID            `json:"segment,omitzero"`
+	Key       TurnKey              `json:"key,omitzero"`
+	Workspace string               `json:"workspace,omitzero"`
+	TempDir   string               `json:"temp_dir,omitzero"` // the session's private temporary folder
+	Input     []byte               `json:"input,omitzero"`
+	Boundary  negotiation.Boundary `json:"boundary,omitzero"`
+	Replay    Digest               `json:"replay,omitzero"`    // of the history before Input
+	Admission []byte               `json:"admission,omitzero"` // for the host's hook to accept before each segment
+	Meta      []byte               `json:"meta,omitzero"`      // the host's own
 }
 
 // Continued begins a later segment of a turn.
 type Continued struct {
-	Segment      SegmentID
-	Source       SegmentID // the segment just before
-	SourceDigest Digest    // of that segment's last record
-	Replay       Digest    // of the history that it starts from
-	Meta         []byte    // replaces the turn's, if set
+	Segment      SegmentID `json:"segment,omitzero"`
+	Source       SegmentID `json:"source,omitzero"`        // the segment just before
+	SourceDigest Digest    `json:"source_digest,omitzero"` // of that segment's last record
+	Replay       Digest    `json:"replay,omitzero"`        // of the history that it starts from
+	Meta         []byte    `json:"meta,omitzero"`          // replaces the turn's, if set
 }
 
 // Steered adds user input to an unfinished turn.
-type Steered struct{ Input []byte }
+type Steered struct {
+	Input []byte `json:"input,omitzero"`
+}
 
 // Stepped is a model response that does not finish the turn. Its calls follow.
-type Stepped struct{ Message []byte }
+type Stepped struct {
+	Message []byte `json:"message,omitzero"`
+}
 
 // Called announces a call. One with a Parent is hidden, and has no Ref or Args.
 type Called struct {
-	Call   CallID
-	Parent CallID
-	Tool   string
-	Ref    string // the host's or provider's own id, which may repeat
-	Args   []byte
+	Call   CallID `json:"call,omitzero"`
+	Parent CallID `json:"parent,omitzero"`
+	Tool   string `json:"tool,omitzero"`
+	Ref    string `json:"ref,omitzero"` // the host's or provider's own id, which may repeat
+	Args   []byte `json:"args,omitzero"`
 }
 
 // Started comes before a call runs, unless it only reads and spends no grant.
 type Started struct {
-	Call     CallID
-	Effect   Effect
-	Boundary *negotiation.Boundary // when it uses up a grant for one call
+	Call     CallID                `json:"call,omitzero"`
+	Effect   Effect                `json:"effect,omitzero"`
+	Boundary *negotiation.Boundary `json:"boundary,omitzero"` // when it uses up a grant for one call
 }
 
 // Effect is what running a call can change.
@@ -88,19 +92,20 @@ const (
 
 // Finished is a call's result. A hidden call's has no Data.
 type Finished struct {
-	Call   CallID
-	Tool   string
-	Hidden bool
-	Code   negotiation.Code // empty for success
-	Data   []byte
-	Note   string // the engine's words, for a call that the runtime could not answer
+	Call   CallID           `json:"call,omitzero"`
+	Tool   string           `json:"tool,omitzero"`
+	Hidden bool             `json:"hidden,omitzero"`
+	Code   negotiation.Code `json:"code,omitzero"` // empty for success
+	Data   []byte           `json:"data,omitzero"`
+	Note   string           `json:"note,omitzero"` // the engine's words, for a call that the runtime could not answer
 }
 
 // Resolved is the host's word on a call in doubt.
 type Resolved struct {
-	Call       CallID
-	Resolution Resolution
-	By, Why    string
+	Call       CallID     `json:"call,omitzero"`
+	Resolution Resolution `json:"resolution,omitzero"`
+	By         string     `json:"by,omitzero"`
+	Why        string     `json:"why,omitzero"`
 }
 
 // A Resolution is what became of a call that was cut off.
@@ -115,18 +120,18 @@ const (
 
 // Requested opens a request.
 type Requested struct {
-	Request  RequestID
-	Call     CallID // the call that asks, if any
-	Question negotiation.Question
+	Request  RequestID            `json:"request,omitzero"`
+	Call     CallID               `json:"call,omitzero"` // the call that asks, if any
+	Question negotiation.Question `json:"question,omitzero"`
 }
 
 // Answered is a client's explicit answer. No other kind approves or denies.
 type Answered struct {
-	Request RequestID
-	Answer  negotiation.Answer
+	Request RequestID          `json:"request,omitzero"`
+	Answer  negotiation.Answer `json:"answer,omitzero"`
 	// Boundary is the result of an approval. An approval without one was in
 	// conflict, and grants nothing.
-	Boundary *negotiation.Boundary
+	Boundary *negotiation.Boundary `json:"boundary,omitzero"`
 }
 
 // Outcome returns the outcome that a records.
@@ -142,8 +147,8 @@ func (a *Answered) Outcome() negotiation.Outcome {
 
 // Closed ends a request that nobody answered. It has no room for a decision.
 type Closed struct {
-	Request RequestID
-	Closure negotiation.Closure
+	Request RequestID           `json:"request,omitzero"`
+	Closure negotiation.Closure `json:"closure,omitzero"`
 }
 
 // Outcome returns the outcome that c records.
@@ -153,39 +158,51 @@ func (c *Closed) Outcome() negotiation.Outcome {
 
 // Changed is the host's change to the boundary.
 type Changed struct {
-	Boundary negotiation.Boundary
-	By       string
+	Boundary negotiation.Boundary `json:"boundary,omitzero"`
+	By       string               `json:"by,omitzero"`
 }
 
 // Replaced puts Data in the place of the history so far, as compaction does.
-type Replaced struct{ Data []byte }
+type Replaced struct {
+	Data []byte `json:"data,omitzero"`
+}
 
 // Noted holds the digest of a transcript that the host keeps itself.
-type Noted struct{ Transcript Digest }
+type Noted struct {
+	Transcript Digest `json:"transcript,omitzero"`
+}
 
 // Ended is a segment's last record, or ends a turn between segments.
 type Ended struct {
-	Status      negotiation.Status
-	Cause       negotiation.Cause
-	Message     []byte                  // the model's last
-	Needs       []negotiation.Expansion // what was withheld
-	HiddenNeeds bool                    // a hidden call's need was withheld too
-	By, Why     string
-	Boundary    *negotiation.Boundary // when grants end with the turn
+	Status      negotiation.Status      `json:"status,omitzero"`
+	Cause       negotiation.Cause       `json:"cause,omitzero"`
+	Message     []byte                  `json:"message,omitzero"`      // the model's last
+	Needs       []negotiation.Expansion `json:"needs,omitzero"`        // what was withheld
+	HiddenNeeds bool                    `json:"hidden_needs,omitzero"` // a hidden call's need was withheld too
+	By          string                  `json:"by,omitzero"`
+	Why         string                  `json:"why,omitzero"`
+	Boundary    *negotiation.Boundary   `json:"boundary,omitzero"` // when grants end with the turn
 }
 
 // Legacy is another host's request row. It is shown, and means nothing.
 type Legacy struct {
-	Request, Turn, Run                       string
-	Status, Reason, Expansion, Justification string
-	Created                                  time.Time
+	Request       string    `json:"request,omitzero"`
+	Turn          string    `json:"turn,omitzero"`
+	Run           string    `json:"run,omitzero"`
+	Status        string    `json:"status,omitzero"`
+	Reason        string    `json:"reason,omitzero"`
+	Expansion     string    `json:"expansion,omitzero"`
+	Justification string    `json:"justification,omitzero"`
+	Created       time.Time `json:"created,omitzero"`
 }
 
 // Key returns the key of l's record in the session.
 func (l *Legacy) Key(session SessionID) Key { return hashKey("legacy", session, l.Request) }
 
 // Retired bars every further record of its session.
-type Retired struct{ Why Retirement }
+type Retired struct {
+	Why Retirement `json:"why,omitzero"`
+}
 
 // A Retirement is why a session is barred.
 type Retirement string

@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"slices"
+	"time"
 )
 
 // A Store keeps each session's frames. It is safe for concurrent use, and one
@@ -13,7 +14,7 @@ import (
 // Store will never gain a method. Package storetest checks an implementation.
 type Store interface {
 	// Append adds consecutive frames of one session, all or none, and returns
-	// once they are durable. It fails with [ErrConflict] unless the first
+	// once they are durable. It fails with [ErrMoved] unless the first
 	// follows the session's head by Seq and Prev. Any error but [ErrUncertain]
 	// means that nothing was stored.
 	//
@@ -38,9 +39,23 @@ type Store interface {
 	// Wait returns nil once the session has a frame numbered above after.
 	Wait(ctx context.Context, session SessionID, after Seq) error
 
+	// Info describes the store, and always in the same way.
+	Info() Info
+
 	// Close releases the store and the sessions that it holds, and ends every
-	// Wait. Later calls of other methods fail with [ErrClosed].
+	// Wait. Later calls of the methods that take a context fail with [ErrClosed].
 	Close() error
+}
+
+// Info is what an engine must know of its store to keep it safe. A store that
+// wraps another returns the other's.
+type Info struct {
+	// Path is the file that holds the log, if one does. It is denied to every
+	// tool, and so is the folder Path + ".d".
+	Path string
+	// Lease is how long a host may be silent before its peers take it for dead.
+	// It is zero unless hosts share the store.
+	Lease time.Duration
 }
 
 // Activity is what a session is doing, as of one of its frames.

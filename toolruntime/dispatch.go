@@ -41,7 +41,7 @@ func (rt *Runtime) execute(ctx context.Context, call *engine.Call, args []byte, 
 	case depth > maxCallDepth:
 		return failed(negotiation.CodeNotRun, "Calls are nested deeper than the limit of %d.", maxCallDepth), nil
 	}
-	bound, err := guard(func() (binding, error) { return t.bind(rt.segment.Workspace(), args) })
+	bound, err := guard("the tool", func() (binding, error) { return t.bind(rt.segment.Workspace(), args) })
 	if bad, ok := errors.AsType[badDeclaration](err); ok {
 		return envelope{}, call.Invalid(ctx, bad.error)
 	}
@@ -74,7 +74,7 @@ func (rt *Runtime) start(ctx context.Context, call *engine.Call, need negotiatio
 
 func (rt *Runtime) run(ctx context.Context, t *tool, bound binding, call *Call) (envelope, error) {
 	call.ctx, call.cancel = context.WithCancelCause(ctx)
-	e, err := guard(func() (envelope, error) { return bound.run(call.ctx, call) })
+	e, err := guard("the tool", func() (envelope, error) { return bound.run(call.ctx, call) })
 	if fatal := call.close(); fatal != nil {
 		return envelope{}, fatal
 	}
@@ -90,11 +90,11 @@ func (rt *Runtime) run(ctx context.Context, t *tool, bound binding, call *Call) 
 
 type panicError struct{ error }
 
-// guard keeps a tool's panic from taking the host down.
-func guard[T any](f func() (T, error)) (value T, err error) {
+// guard keeps a panic in the host's code from leaving the session busy for ever.
+func guard[T any](who string, f func() (T, error)) (value T, err error) {
 	defer func() {
 		if p := recover(); p != nil {
-			err = panicError{fmt.Errorf("the tool panicked: %v", p)}
+			err = panicError{fmt.Errorf("%s panicked: %v", who, p)}
 		}
 	}()
 	return f()

@@ -3,12 +3,13 @@ package toolruntime
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"strings"
 
 	"github.com/turnstate/turnstate/negotiation"
 )
 
-// A Model produces one response.
+// A Model produces one response. An error or a panic ends the segment as failed.
 type Model interface {
 	Generate(ctx context.Context, p Prompt) (Message, error)
 }
@@ -54,7 +55,8 @@ type Message struct {
 	Parts []Part
 }
 
-// A Part is a [Text], [ToolCall], [ToolResult] or [Opaque]. Later releases may add more.
+// A Part is a [Text], [ToolCall], [ToolResult] or [Opaque], and not a pointer to
+// one. Later releases may add more.
 type Part interface{ stored() storedPart }
 
 // Text is words.
@@ -101,4 +103,17 @@ func (m Message) Calls() (calls []ToolCall) {
 		}
 	}
 	return calls
+}
+
+// checkParts refuses what the compiler cannot: a call behind a pointer would be
+// stored, and never run.
+func (m Message) checkParts() error {
+	for i, p := range m.Parts {
+		switch p.(type) {
+		case Text, ToolCall, ToolResult, Opaque:
+		default:
+			return fmt.Errorf("part %d of a message is a %T; give a Text, ToolCall, ToolResult or Opaque by value", i, p)
+		}
+	}
+	return nil
 }

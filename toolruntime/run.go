@@ -19,6 +19,9 @@ func (rt *Runtime) Run(ctx context.Context, model Model) (Result, error) {
 	if r, ended := rt.segment.Result(); ended {
 		return rt.conclude(r)
 	}
+	if model == nil {
+		return rt.End(ctx, errors.New("a turn needs a model, and got nil"))
+	}
 	detached := context.WithoutCancel(ctx)
 	ctx, release := stoppedBy(detached, ctx)
 	defer release()
@@ -71,7 +74,10 @@ func (rt *Runtime) generate(ctx context.Context, model Model, p Prompt) (Message
 	defer cancel(nil)
 	defer context.AfterFunc(rt.pausing, func() { time.AfterFunc(pauseGrace, func() { cancel(errPaused) }) })()
 	for range maxEmpty {
-		reply, err := model.Generate(ctx, p)
+		reply, err := guard("it", func() (Message, error) { return model.Generate(ctx, p) })
+		if err == nil {
+			err = reply.checkParts()
+		}
 		switch {
 		case err != nil && ctx.Err() != nil:
 			return Message{}, context.Cause(ctx)

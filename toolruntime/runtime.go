@@ -58,6 +58,9 @@ type Runtime struct {
 // New returns a runtime for the segment. If it fails, as it does when the turn
 // has used a tool that is missing now, it ends the segment.
 func New(segment *engine.Segment, config Config) (*Runtime, error) {
+	if segment == nil {
+		return nil, errors.New("a runtime needs a segment, and got nil")
+	}
 	rt := &Runtime{segment: segment, config: config}
 	rt.pausing, rt.pause = context.WithCancel(context.Background())
 	rt.prepare = sync.OnceValue(func() error { return paths.MakePrivate(segment.TempDir()) })
@@ -81,7 +84,13 @@ func (rt *Runtime) register() (err error) {
 	if rt.requestSchema, err = schemaOf[requestArgs](); err != nil {
 		return err
 	}
-	for _, t := range rt.config.Tools {
+	if rt.config.MaxSteps < 0 {
+		return errors.New("MaxSteps may not be negative; leave it zero for the default")
+	}
+	for i, t := range rt.config.Tools {
+		if t == nil {
+			return fmt.Errorf("Tools[%d] is nil", i)
+		}
 		built, err := t.build()
 		if err != nil {
 			return err
@@ -115,7 +124,7 @@ func (rt *Runtime) specs(mayAsk bool) []Spec {
 // A Result is the engine's, with the model's last words.
 type Result struct {
 	engine.Result
-	Text string
+	Text string `json:"text,omitzero"`
 }
 
 func (rt *Runtime) conclude(r engine.Result) (Result, error) {
@@ -142,7 +151,13 @@ func (rt *Runtime) Finish(ctx context.Context, reply Message) (Result, error) {
 // for none, suspended for [engine.ErrSuspend], stopped for [engine.ErrStopped]
 // or [context.Canceled], and otherwise as failed, in which case it returns the
 // cause along with the result.
+//
+// If the turn is over, as it is on the retry of a finished one, then for no
+// cause or for [engine.ErrEnded] it returns the recorded result.
 func (rt *Runtime) End(ctx context.Context, cause error) (Result, error) {
+	if r, _ := rt.segment.Result(); r.Status.Over() && (cause == nil || errors.Is(cause, engine.ErrEnded)) {
+		return rt.conclude(r)
+	}
 	status, why := negotiation.Paused, ""
 	switch {
 	case cause == nil:

@@ -65,6 +65,9 @@ func (p storedPart) part() (Part, error) {
 // encodeReply stores a model's message. Each call has a record of its own, so
 // only its place is kept here, or nothing if the calls will not run.
 func encodeReply(m Message, withCalls bool) ([]byte, error) {
+	if err := m.checkParts(); err != nil {
+		return nil, err
+	}
 	var parts []storedPart
 	for _, p := range m.Parts {
 		if _, isCall := p.(ToolCall); !isCall {
@@ -110,6 +113,9 @@ func (s storedMessage) message() (Message, error) {
 func encodeHistory(history []Message) ([]byte, error) {
 	stored := make([]storedMessage, len(history))
 	for i, m := range history {
+		if err := m.checkParts(); err != nil {
+			return nil, err
+		}
 		stored[i].Role = m.Role
 		for _, p := range m.Parts {
 			stored[i].Parts = append(stored[i].Parts, p.stored())

@@ -93,7 +93,9 @@ func (f Func[A, R]) build() (*tool, error) {
 func Names(tools []Tool) []string {
 	names := []string{requestTool}
 	for _, t := range tools {
-		names = append(names, t.name())
+		if t != nil { // for New to refuse
+			names = append(names, t.name())
+		}
 	}
 	return names
 }

@@ -23,7 +23,7 @@ func (l *log) outwait(ctx context.Context, a *app, sessions ...requestlog.Sessio
 	told := make(chan struct{})
 	notice := time.AfterFunc(overdue, func() {
 		defer close(told)
-		a.warn("a turn's host is silent; waiting up to %s for its lease to run out", shared.Lease())
+		a.warn("a turn's host is silent; waiting up to %s for its lease to run out", shared.Info().Lease)
 	})
 	died, err := shared.Outwait(ctx, sessions...)
 	if !notice.Stop() {

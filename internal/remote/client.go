@@ -117,6 +117,9 @@ func (c *Client) connect() (cn *conn, err error) {
 // Path returns the log's path.
 func (c *Client) Path() string { return c.path }
 
+// Info implements [requestlog.Store].
+func (c *Client) Info() requestlog.Info { return requestlog.Info{Path: c.path} }
+
 // Append implements [requestlog.Store].
 func (c *Client) Append(ctx context.Context, frames ...requestlog.Frame) error {
 	q := request{Op: opAppend}

@@ -87,7 +87,7 @@ func (w *wireHead) head() requestlog.Head {
 
 var sentinels = []error{
 	requestlog.ErrUncertain, requestlog.ErrDamaged, requestlog.ErrNewer, requestlog.ErrKey,
-	requestlog.ErrConflict, requestlog.ErrNotFound, requestlog.ErrClosed,
+	requestlog.ErrMoved, requestlog.ErrNotFound, requestlog.ErrClosed,
 }
 
 // A wireError keeps an error's words, and the sentinel that it wraps.

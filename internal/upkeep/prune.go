@@ -58,7 +58,7 @@ func (j *Job) Prune(ctx context.Context, store requestlog.Store, heads []request
 	}:
 		for _, head := range heads {
 			err := prune(head, func(f requestlog.Frame) error { return log.Prune(ctx, head, f) })
-			if err != nil && !errors.Is(err, requestlog.ErrConflict) { // a conflict: it is in use again
+			if err != nil && !errors.Is(err, requestlog.ErrMoved) { // a conflict: it is in use again
 				return did, err
 			}
 		}

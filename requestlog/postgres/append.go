@@ -143,7 +143,7 @@ func (s *Store) commitRound(round []*appending) error {
 		case unread != nil:
 			a.err = uncertain{unread}
 		default:
-			a.err = fmt.Errorf("%w: record %d does not follow the head of session %q", requestlog.ErrConflict, f.Seq(), f.Session())
+			a.err = fmt.Errorf("%w: record %d does not follow the head of session %q", requestlog.ErrMoved, f.Seq(), f.Session())
 		}
 	}
 	return nil

@@ -66,5 +66,5 @@ var long64 = strings.Repeat("s", 64)
 
 func TestURLCarriesTheLease(t *testing.T) {
 	t.Parallel()
-	equal(t, "the lease", open(t, testpg.With(t, testpg.URL(t), "lease", "90s"), postgres.Config{}).Lease(), 90*time.Second)
+	equal(t, "the lease", open(t, testpg.With(t, testpg.URL(t), "lease", "90s"), postgres.Config{}).Info().Lease, 90*time.Second)
 }

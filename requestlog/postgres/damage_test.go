@@ -60,7 +60,7 @@ func TestDamageIsRefused(t *testing.T) {
 			}
 			sameOrRefused("Newest", slices.Equal(seqs, []requestlog.Seq{4, 3, 2, 1}), true, err)
 			for _, f := range frames {
-				is(t, s.Append(ctx, f), requestlog.ErrConflict)
+				is(t, s.Append(ctx, f), requestlog.ErrMoved)
 			}
 			is(t, s.Append(ctx, bystander.idle()), nil)
 			is(t, s.Check(ctx), requestlog.ErrDamaged)

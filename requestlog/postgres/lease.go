@@ -27,8 +27,8 @@ func (s *Store) renewal() statement {
 		[]param{bytea(s.host[:]), bigint(s.config.Lease.Microseconds())}}
 }
 
-// Lease returns how long this host may be silent before others take it for dead.
-func (s *Store) Lease() time.Duration { return s.config.Lease }
+// Info implements [requestlog.Store].
+func (s *Store) Info() requestlog.Info { return requestlog.Info{Lease: s.config.Lease} }
 
 func (s *Store) keepLease() {
 	ticker := time.NewTicker(min(s.config.Lease/renewals, maxRenewalGap))

@@ -38,7 +38,7 @@ func TestConnectionLostDuringACommit(t *testing.T) {
 				head = ours.idle()
 			}
 			if c.peerWins {
-				head, want = theirs.idle(), requestlog.ErrConflict
+				head, want = theirs.idle(), requestlog.ErrMoved
 			}
 			var peerErr error
 			settled := make(chan struct{})
@@ -160,7 +160,7 @@ func TestCallsFailWhileTheDatabaseIsSilent(t *testing.T) {
 	}
 	p.silent.Store(false)
 	eventually(t, "the store went on", func() bool {
-		return errors.Is(s.Append(ctx, f), requestlog.ErrConflict)
+		return errors.Is(s.Append(ctx, f), requestlog.ErrMoved)
 	})
 }
 

@@ -26,7 +26,7 @@ const pruneSQL = `
 
 // Prune replaces all of a session's records with tombstone, a first record of
 // that session that is idle and has no key. It fails with
-// [requestlog.ErrConflict], and changes nothing, unless the session is idle and
+// [requestlog.ErrMoved], and changes nothing, unless the session is idle and
 // its head is still head. Otherwise it is as [Store.Append].
 func (s *Store) Prune(ctx context.Context, head requestlog.Checkpoint, tombstone requestlog.Frame) error {
 	if err := s.writable(ctx); err != nil {
@@ -50,7 +50,7 @@ func (s *Store) Prune(ctx context.Context, head requestlog.Checkpoint, tombstone
 		}
 	}
 	if !pruned {
-		return fmt.Errorf("%w: session %q is not idle at record %d", requestlog.ErrConflict, head.Session, head.Seq)
+		return fmt.Errorf("%w: session %q is not idle at record %d", requestlog.ErrMoved, head.Session, head.Seq)
 	}
 	return nil
 }

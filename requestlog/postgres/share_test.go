@@ -149,7 +149,7 @@ func TestHostsRaceOnManySessions(t *testing.T) {
 						switch err := s.Append(t.Context(), fork.next(requestlog.Running, 1, fmt.Sprint(n))); {
 						case err == nil && wins.Add(1) == 1:
 							*c = fork
-						case !errors.Is(err, requestlog.ErrConflict):
+						case !errors.Is(err, requestlog.ErrMoved):
 							t.Errorf("a racer that did not win first got %v", err)
 						}
 					})

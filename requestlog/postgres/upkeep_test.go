@@ -19,15 +19,15 @@ func TestPrune(t *testing.T) {
 	t.Parallel()
 	s, ctx := open(t, testpg.URL(t), steady), t.Context()
 	c, tombstone, kept := newChain("s"), newChain("s").idle(), newChain("other").next(requestlog.Idle, 1, "")
-	is(t, s.Prune(ctx, tombstone.Checkpoint(), tombstone), requestlog.ErrConflict)
+	is(t, s.Prune(ctx, tombstone.Checkpoint(), tombstone), requestlog.ErrMoved)
 	is(t, s.Append(ctx, kept), nil)
 	is(t, s.Append(ctx, c.next(requestlog.Idle, 1, "")), nil)
 	stale := c.last
 	is(t, s.Append(ctx, c.next(requestlog.Unfinished, 2, "")), nil)
-	is(t, s.Prune(ctx, c.last, tombstone), requestlog.ErrConflict)
+	is(t, s.Prune(ctx, c.last, tombstone), requestlog.ErrMoved)
 	head := c.idle()
 	is(t, s.Append(ctx, head), nil)
-	is(t, s.Prune(ctx, stale, tombstone), requestlog.ErrConflict)
+	is(t, s.Prune(ctx, stale, tombstone), requestlog.ErrMoved)
 	for _, bad := range []requestlog.Frame{
 		{}, head, newChain("other").idle(), newChain("s").next(requestlog.Running, 0, ""), newChain("s").next(requestlog.Idle, 1, ""),
 	} {
@@ -43,7 +43,7 @@ func TestPrune(t *testing.T) {
 	f, err := s.Lookup(ctx, requestlog.Key{1})
 	is(t, err, nil)
 	equal(t, "a key that another session carries", f.Checkpoint(), kept.Checkpoint())
-	is(t, s.Append(ctx, c.idle()), requestlog.ErrConflict)
+	is(t, s.Append(ctx, c.idle()), requestlog.ErrMoved)
 	is(t, s.Check(ctx), nil)
 }
 

@@ -43,7 +43,7 @@ func testConflict(s *subject) {
 			"a new session's second frame":  after("new", 1, requestlog.Digest{}),
 			"a new session's non-zero Prev": after("new", 0, requestlog.Digest{1}),
 		} {
-			s.is("Append of "+name, s.store.Append(s.Context(), f), requestlog.ErrConflict)
+			s.is("Append of "+name, s.store.Append(s.Context(), f), requestlog.ErrMoved)
 		}
 		s.wantHead(frames[1], requestlog.Nobody)
 		s.is("Head", errOf(s.store.Head(s.Context(), "new")), requestlog.ErrNotFound)
@@ -68,7 +68,7 @@ func testAllOrNone(s *subject) {
 		s.is("Lookup", errOf(s.store.Lookup(s.Context(), key)), requestlog.ErrNotFound)
 	})
 	s.append(first)
-	s.is("Append that starts with the head", s.store.Append(s.Context(), first, rest[0]), requestlog.ErrConflict)
+	s.is("Append that starts with the head", s.store.Append(s.Context(), first, rest[0]), requestlog.ErrMoved)
 	s.wantHead(first, requestlog.Self)
 }
 

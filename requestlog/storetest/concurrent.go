@@ -101,7 +101,7 @@ func testOneWinner(s *subject) {
 				if err := s.store.Append(s.Context(), f); err == nil {
 					winners <- f
 				} else {
-					s.is("a losing Append", err, requestlog.ErrConflict)
+					s.is("a losing Append", err, requestlog.ErrMoved)
 				}
 			})
 		}

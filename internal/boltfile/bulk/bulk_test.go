@@ -37,7 +37,7 @@ func TestLoad(t *testing.T) {
 			t.Fatalf("got %v, %v; want %v", got, err, want)
 		}
 	}
-	if err := errors.Join(l.Add(t.Context(), f), l.Flush(t.Context())); !errors.Is(err, requestlog.ErrConflict) {
+	if err := errors.Join(l.Add(t.Context(), f), l.Flush(t.Context())); !errors.Is(err, requestlog.ErrMoved) {
 		t.Errorf("loading a frame twice: %v", err)
 	}
 }

@@ -1,0 +1,69 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/turnstate/turnstate/lineage"
+	"github.com/turnstate/turnstate/negotiation"
+)
+
+// The live state is the authority, so what a host is handed is a copy. A client
+// that shortens a path for display must not change what an approval grants.
+
+func copyExpansion(x negotiation.Expansion) negotiation.Expansion {
+	x.Paths, x.Actions = slices.Clone(x.Paths), slices.Clone(x.Actions)
+	return x
+}
+
+func copyExpansions(list []negotiation.Expansion) []negotiation.Expansion {
+	list = slices.Clone(list)
+	for i, x := range list {
+		list[i] = copyExpansion(x)
+	}
+	return list
+}
+
+func copyBoundary(b negotiation.Boundary) negotiation.Boundary {
+	b.Allow, b.Turn, b.Deny = copyExpansion(b.Allow), copyExpansion(b.Turn), copyExpansion(b.Deny)
+	b.Once = copyExpansions(b.Once)
+	return b
+}
+
+func copyOf[T any](p *T) *T {
+	if p == nil {
+		return nil
+	}
+	return new(*p)
+}
+
+func copyRequest(r *lineage.Request) *lineage.Request {
+	if r = copyOf(r); r != nil {
+		r.Question.Expansion = copyExpansion(r.Question.Expansion)
+	}
+	return r
+}
+
+func copyCalls(calls []lineage.Call) []lineage.Call {
+	calls = slices.Clone(calls)
+	for i, call := range calls {
+		calls[i].Args = slices.Clone(call.Args)
+	}
+	return calls
+}
+
+func copyTurn(t lineage.Turn) lineage.Turn {
+	t.Open, t.Tools, t.Meta = copyCalls(t.Open), slices.Clone(t.Tools), slices.Clone(t.Meta)
+	if t.Began = copyOf(t.Began); t.Began != nil {
+		b := t.Began
+		b.Input, b.Admission, b.Meta = slices.Clone(b.Input), slices.Clone(b.Admission), slices.Clone(b.Meta)
+		b.Boundary = copyBoundary(b.Boundary)
+	}
+	if t.Ended = copyOf(t.Ended); t.Ended != nil {
+		e := t.Ended
+		e.Message, e.Needs = slices.Clone(e.Message), copyExpansions(e.Needs)
+		if e.Boundary != nil {
+			e.Boundary = new(copyBoundary(*e.Boundary))
+		}
+	}
+	return t
+}
