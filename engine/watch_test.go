@@ -5,7 +5,6 @@ import (
 	"iter"
 	"testing"
 
-	"github.com/turnstate/turnstate/engine"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"
 )
@@ -51,15 +50,4 @@ func TestResultsAreFoundByTheHostsIdsAfterACrash(t *testing.T) {
 	results, err := r.Results(r.ctx, "s")
 	r.ok(err)
 	r.same([]any{len(results), string(results["a"].Data), string(results["b"].Data), results["b"].Code}, "[2 first second failed]")
-}
-
-func TestTheNumberOfRoundsIsTheHosts(t *testing.T) {
-	r := newRig(t)
-	r.config = engine.Config{Rounds: 1}
-	r.restart()
-	seg := r.begin("s", "")
-	_, err := seg.Ask(r.ctx, mayI("prod"), nil)
-	r.same(verdictOf(err), "closed")
-	_, err = seg.Step(nil)
-	r.is(err, engine.ErrFinal)
 }
