@@ -67,6 +67,7 @@ func closureOf(ctx context.Context) negotiation.Closure {
 
 // await puts a pending request to the client, and returns it with its outcome.
 func (g *Segment) await(ctx context.Context, r *lineage.Request, client Client) (*lineage.Request, error) {
+	defer g.session.engine.acquire(g.session.id).release() // the segment may end before the answer is written
 	if timeout := g.session.engine.config.AskTimeout; timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, timeout)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"sync/atomic"
 	"testing"
 
 	"github.com/turnstate/turnstate/engine"
@@ -15,6 +16,13 @@ import (
 func TestANoFromTheClientOfAnEndedSegmentReachesTheNext(t *testing.T) {
 	for _, status := range []negotiation.Status{negotiation.Suspended, negotiation.Paused, negotiation.Stopped, negotiation.Failed} {
 		r := newRig(t)
+		var told atomic.Int32
+		r.config.Observe = func(record requestlog.Record) {
+			if _, answered := record.Body.(*requestlog.Answered); answered {
+				told.Add(1)
+			}
+		}
+		r.restart()
 		first, next := r.begin("s", ""), make(chan *engine.Segment, 1)
 		_, err := first.Ask(r.ctx, mayI("prod"), engine.ClientFunc(func(context.Context, lineage.Request) (negotiation.Answer, error) {
 			_, endErr := first.End(r.ctx, status, "")
@@ -36,7 +44,7 @@ func TestANoFromTheClientOfAnEndedSegmentReachesTheNext(t *testing.T) {
 			}
 		}
 		_, err = seg.Ask(r.ctx, mayI("other"), says(negotiation.Allow))
-		r.same(verdictOf(err), "negotiation_closed")
+		r.same([]any{verdictOf(err), told.Load()}, "[negotiation_closed 1]")
 	}
 }
 
