@@ -174,7 +174,7 @@ func TestJSON(t *testing.T) {
 		}
 	}
 	for _, want := range []string{
-		`"transcript":"ab00`, `"parked":{"reason":"call_in_doubt","message":"call `, `"in_doubt":[{"id":"`,
+		`"transcript":"ab00`, `"parked":{"reason":"call_in_doubt"}`, `"in_doubt":[{"id":"`,
 		`"outcome":{"class":"denied","answer":{"decision":"deny"}}`, `{"kind":"requested","session":"s","seq":3,`,
 		`"justification":"to ship"`, `"body":{"status":"stopped"}}`,
 	} {

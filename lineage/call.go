@@ -99,7 +99,7 @@ func (s *State) start(b *requestlog.Started) error {
 	case c.Started:
 		return fmt.Errorf("call %s has already run", b.Call)
 	case b.Effect > requestlog.Delegates:
-		return errors.New("it names no effect")
+		return fmt.Errorf("call %s has the unknown effect %d", b.Call, b.Effect)
 	}
 	s.update(b.Call, false, func(c *Call) {
 		c.Started, c.effects = b.Effect != requestlog.ReadOnly, b.Effect == requestlog.HasEffects

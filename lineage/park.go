@@ -1,7 +1,6 @@
 package lineage
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -39,35 +38,13 @@ const (
 // changed. When the log is at fault it wraps [requestlog.ErrDamaged],
 // [requestlog.ErrNewer] or [requestlog.ErrKey].
 type Parked struct {
-	Reason Reason
-	Seq    requestlog.Seq // the record at fault, if one is
-	Err    error
+	Reason Reason         `json:"reason"`
+	Seq    requestlog.Seq `json:"seq,omitzero"` // the record at fault, if one is
+	Err    error          `json:"-"`
 }
 
 func (p *Parked) Error() string { return fmt.Sprintf("parked (%s): %v", p.Reason, p.Err) }
 func (p *Parked) Unwrap() error { return p.Err }
-
-// parkedJSON is a Parked with its error in words.
-type parkedJSON struct {
-	Reason  Reason         `json:"reason"`
-	Seq     requestlog.Seq `json:"seq,omitzero"`
-	Message string         `json:"message"`
-}
-
-// MarshalJSON gives Err as its "message".
-func (p *Parked) MarshalJSON() ([]byte, error) {
-	return json.Marshal(parkedJSON{p.Reason, p.Seq, fmt.Sprint(p.Err)})
-}
-
-// UnmarshalJSON reads what MarshalJSON wrote. Err keeps only its words.
-func (p *Parked) UnmarshalJSON(data []byte) error {
-	var j parkedJSON
-	if err := json.Unmarshal(data, &j); err != nil {
-		return err
-	}
-	*p = Parked{Reason: j.Reason, Seq: j.Seq, Err: errors.New(j.Message)}
-	return nil
-}
 
 func park(reason Reason, format string, args ...any) *Parked {
 	return &Parked{Reason: reason, Err: fmt.Errorf(format, args...)}

@@ -42,7 +42,7 @@ func TestAHostsMistakeFailsTheSegmentAndFreesTheSession(t *testing.T) {
 		config toolruntime.Config
 		model  toolruntime.Model
 	}{
-		"Tools[0] is nil":            {config: toolruntime.Config{Tools: []toolruntime.Tool{nil}}},
+		"index 0 is nil":             {config: toolruntime.Config{Tools: []toolruntime.Tool{nil}}},
 		"negative":                   {config: toolruntime.Config{MaxSteps: -1}},
 		"needs a model":              {},
 		"it panicked":                {model: toolruntime.ModelFunc(nil)},

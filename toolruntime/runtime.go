@@ -89,7 +89,7 @@ func (rt *Runtime) register() (err error) {
 	}
 	for i, t := range rt.config.Tools {
 		if t == nil {
-			return fmt.Errorf("Tools[%d] is nil", i)
+			return fmt.Errorf("the tool at index %d is nil", i)
 		}
 		built, err := t.build()
 		if err != nil {
