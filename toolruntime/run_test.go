@@ -67,16 +67,19 @@ func TestABadCallCostsOnlyItsResult(t *testing.T) {
 
 func TestALongResultIsCutWithANote(t *testing.T) {
 	long := strings.Repeat("é\"\x01", 40_000)
-	for name, give := range map[string]func() (any, error){
-		"text":       func() (any, error) { return long, nil },
-		"one field":  func() (any, error) { return map[string]any{"exit_code": 7, "output": long}, nil },
-		"two fields": func() (any, error) { return map[string]any{"a": long, "b": long}, nil },
-		"a list":     func() (any, error) { return strings.Split(long, "\x01"), nil },
-		"an error":   func() (any, error) { return "", errors.New(long) },
+	for name, value := range map[string]any{
+		"text":       long,
+		"one field":  map[string]any{"exit_code": 7, "output": long},
+		"two fields": map[string]any{"a": long, "b": long},
+		"a list":     strings.Split(long, "\x01"),
+		"an error":   errors.New(long),
 	} {
 		h := newHost(t)
 		h.config.Tools = []toolruntime.Tool{toolruntime.Func[struct{}, any]{
-			Name: "give", Run: func(context.Context, *toolruntime.Call, struct{}) (any, error) { return give() },
+			Name: "give", Run: func(context.Context, *toolruntime.Call, struct{}) (any, error) {
+				err, _ := value.(error)
+				return value, err
+			},
 		}}
 		results, err := h.begin("go").Step(h.ctx, reply(callOf("give", "")))
 		h.ok(err)
