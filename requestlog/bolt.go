@@ -10,6 +10,7 @@ import (
 
 	"github.com/turnstate/turnstate/internal/boltfile"
 	"github.com/turnstate/turnstate/internal/pagecheck"
+	"github.com/turnstate/turnstate/internal/waitlist"
 )
 
 // OpenMode says what [OpenBolt] may do to a log.
@@ -30,7 +31,7 @@ type Bolt struct {
 	file     *boltfile.File
 	writable bool
 	queue    queue
-	waiters  waiters
+	waiters  waitlist.List[SessionID, struct{}]
 
 	// writing is held by whoever commits, who alone changes tail and so may
 	// read it without mu.

@@ -157,7 +157,9 @@ func (b *Bolt) publish(batch []*appending, heads map[SessionID]placedHead) {
 	}
 	maps.Copy(b.tail.heads, heads)
 	b.mu.Unlock()
-	b.waiters.wake(maps.Keys(heads))
+	for id := range heads {
+		b.waiters.Wake(id, struct{}{})
+	}
 }
 
 // reindex moves the tail into the indexes. It is a commit of its own, so that

@@ -203,7 +203,7 @@ func TestBoltClosesUnderLoad(t *testing.T) {
 		maps.Copy(ledgers[0], l)
 	}
 	ledgers[0].verify(t, openLog(t, b.Path(), OpenRead))
-	if len(b.waiters.on) != 0 {
-		t.Errorf("%d sessions are still watched", len(b.waiters.on))
+	if b.waiters.Len() != 0 {
+		t.Errorf("%d sessions are still watched", b.waiters.Len())
 	}
 }

@@ -19,7 +19,7 @@ func TestBoltRemembersOnlyRunningAndUnindexedSessions(t *testing.T) {
 	}
 	b.mu.RLock()
 	defer b.mu.RUnlock()
-	if heads, keys, waits := len(b.tail.heads), len(b.tail.keys), len(b.waiters.on); heads > 9 || keys > 8 || waits > 0 {
+	if heads, keys, waits := len(b.tail.heads), len(b.tail.keys), b.waiters.Len(); heads > 9 || keys > 8 || waits > 0 {
 		t.Errorf("it keeps %d heads, %d keys and %d waits", heads, keys, waits)
 	}
 	if b.tail.heads["running"].Holder != Self {

@@ -139,7 +139,7 @@ func (s *Store) commitRound(round []*appending) error {
 		}
 		switch f := first(a); {
 		case moved[i]:
-			s.waiters.wake(topics[i], last(a).Checkpoint())
+			s.waiters.Wake(topics[i], last(a).Checkpoint())
 		case unread != nil:
 			a.err = uncertain{unread}
 		default:

@@ -29,7 +29,7 @@ func (s *Store) hear(payload string) {
 		return // not a peer's
 	}
 	for b = b[len(s.host):]; len(b) >= 4; b = b[4:] {
-		s.waiters.wake(topic(be.Uint32(b)), requestlog.Checkpoint{})
+		s.waiters.Wake(topic(be.Uint32(b)), requestlog.Checkpoint{})
 	}
 }
 
@@ -49,7 +49,7 @@ func (s *Store) watch() {
 	})
 	for n := 1; sleep(s.life, poll); n++ {
 		if !listening.Load() || n%listeningPolls == 0 {
-			s.waiters.wakeAll()
+			s.waiters.WakeAll()
 		}
 	}
 }
@@ -80,13 +80,13 @@ func (s *Store) listen(listening *atomic.Bool) error {
 	}
 	listening.Store(true)
 	defer listening.Store(false)
-	for s.waiters.wakeAll(); ; {
+	for s.waiters.WakeAll(); ; {
 		n, err := conn.WaitForNotification(s.life)
 		switch {
 		case err != nil:
 			return err
 		case n == nil: // the pool's own OnNotification took it
-			s.waiters.wakeAll()
+			s.waiters.WakeAll()
 		default:
 			s.hear(n.Payload)
 		}

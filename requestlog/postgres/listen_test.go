@@ -23,14 +23,14 @@ func TestNotificationWakesItsTopicAlone(t *testing.T) {
 		stores[i] = s
 	}
 	s, peer := stores[0], stores[1]
-	ready, failed := s.waiters.join(0), make(chan error, 1)
+	ready, failed := s.waiters.Join(0), make(chan error, 1)
 	go func() { failed <- s.listen(new(atomic.Bool)) }()
 	select {
-	case <-ready.moved:
+	case <-ready.Woken:
 	case err := <-failed:
 		testenv.Skip(t, "the server cannot be listened to: "+err.Error())
 	}
-	other, ours := s.waiters.join(topicOf("other")), s.waiters.join(topicOf("s"))
+	other, ours := s.waiters.Join(topicOf("other")), s.waiters.Join(topicOf("s"))
 	f, err := requestlog.Codec{}.Seal(requestlog.Record{Session: "s", Seq: 1, Body: &requestlog.Steered{}})
 	if err == nil {
 		err = peer.Append(t.Context(), f)
@@ -38,9 +38,9 @@ func TestNotificationWakesItsTopicAlone(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	<-ours.moved
+	<-ours.Woken
 	select {
-	case <-other.moved:
+	case <-other.Woken:
 		t.Error("another session's waiter was woken")
 	default:
 	}
