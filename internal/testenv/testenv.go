@@ -7,11 +7,11 @@ import (
 	"testing"
 )
 
-// Skip skips a test that this machine cannot run. In CI, which must be able to
-// run them all, it fails instead.
+// Skip skips a test that this machine cannot run. Under TURNSTATE_TEST_ALL,
+// which CI sets, it fails instead.
 func Skip(t testing.TB, why string) {
 	t.Helper()
-	if os.Getenv("CI") != "" {
+	if os.Getenv("TURNSTATE_TEST_ALL") != "" {
 		t.Fatalf("CI must run every test, but %s", why)
 	}
 	t.Skip(why)
