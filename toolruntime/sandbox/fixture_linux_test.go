@@ -179,7 +179,7 @@ func (f *fixture) contains(got, want string) {
 func (f *fixture) needs(programs ...string) {
 	f.Helper()
 	for _, name := range programs {
-		if _, err := os.Stat("/usr/bin/" + name); err != nil {
+		if _, err := exec.LookPath("/usr/bin/" + name); err != nil {
 			testenv.Skip(f, name+" is not installed")
 		}
 	}
