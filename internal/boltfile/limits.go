@@ -6,6 +6,9 @@ const (
 	// lockWait outlasts a process that is just exiting. A writer waits twice,
 	// and must still be refused within a second.
 	lockWait = 350 * time.Millisecond
+	// lockPoll is how often the lock is tried. At bbolt's own 50 ms, a command
+	// that reads in a loop could keep a writer out.
+	lockPoll = 2 * time.Millisecond
 	// mapSlack is address space mapped beyond the file. Mapping more waits for
 	// every reader, so it should hardly ever happen.
 	mapSlack = 1 << 30

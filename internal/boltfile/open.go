@@ -17,6 +17,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
@@ -102,7 +103,7 @@ func open(path string, writable bool) (*File, error) {
 	}
 	f := &File{path: path}
 	options := &bbolt.Options{
-		ReadOnly: !writable, Timeout: lockWait, NoStatistics: true,
+		ReadOnly: !writable, Timeout: lockPoll, NoStatistics: true,
 		OpenFile: func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
 			f.file, err = os.OpenFile(name, flag&^os.O_CREATE, mode)
 			return f.file, err
@@ -111,10 +112,15 @@ func open(path string, writable bool) (*File, error) {
 	if writable && bits.UintSize == 64 && runtime.GOOS != "windows" { // Windows grows a file to its map
 		options.InitialMmapSize = int(2*info.Size() + mapSlack)
 	}
-	err = guard(func() (err error) {
-		f.db, err = bbolt.Open(path, 0, options)
-		return err
-	})
+	for start := time.Now(); ; time.Sleep(lockPoll) {
+		err = guard(func() (err error) {
+			f.db, err = bbolt.Open(path, 0, options)
+			return err
+		})
+		if !errors.Is(err, bolterrors.ErrTimeout) || time.Since(start) > lockWait {
+			break
+		}
+	}
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		return nil, ErrLocked
 	} else if err != nil {

@@ -73,6 +73,18 @@ func TestOnlyTheHostRunsTurns(t *testing.T) {
 	}
 }
 
+func TestAHostWaitsForACommandThatIsConnected(t *testing.T) {
+	host, client, _ := serve(t)
+	closed := make(chan error)
+	go func() { closed <- host.Close() }()
+	for reads := range 10 {
+		if _, err := client.Head(t.Context(), "s"); err != nil {
+			t.Errorf("read %d: %v", reads, err)
+		}
+	}
+	must(t, errors.Join(client.Close(), <-closed))
+}
+
 func TestAHostThatLeavesIsNoMiss(t *testing.T) {
 	host, client, _ := serve(t)
 	must(t, host.Close())

@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/turnstate/turnstate/negotiation"
@@ -19,6 +20,10 @@ import (
 // An answer often ends the turn, and with it the host.
 const farewell = time.Second
 
+// linger is how long a host that is leaving goes on serving, so that a command
+// is not cut off between two of its reads.
+const linger = 500 * time.Millisecond
+
 // A Server serves a log on its socket.
 type Server struct {
 	log      Log
@@ -27,6 +32,7 @@ type Server struct {
 	listener *net.UnixListener
 	stop     context.CancelFunc
 	work     sync.WaitGroup
+	guests   atomic.Int64 // open connections
 }
 
 // Serve starts serving a log that the caller holds for writing, which is why a
@@ -55,8 +61,12 @@ func Serve(log Log, codec requestlog.Codec, policy negotiation.Policy) (*Server,
 	return s, nil
 }
 
-// Close removes the socket and ends every connection.
+// Close lets commands that are connected finish, if they are quick. Then it
+// removes the socket and ends every connection.
 func (s *Server) Close() {
+	for start := time.Now(); s.guests.Load() > 0 && time.Since(start) < linger; {
+		time.Sleep(time.Millisecond)
+	}
 	s.stop()
 	_ = os.Remove(socketPath(s.log.Path())) // one that stays behind does no harm
 	_ = s.listener.Close()
@@ -67,6 +77,7 @@ func (s *Server) accept(ctx context.Context) {
 	for ctx.Err() == nil {
 		conn, err := s.listener.Accept()
 		if err == nil {
+			s.guests.Add(1)
 			s.work.Go(func() { s.converse(ctx, conn) })
 		} else if ctx.Err() == nil {
 			time.Sleep(50 * time.Millisecond) // out of descriptors, for now
@@ -75,6 +86,7 @@ func (s *Server) accept(ctx context.Context) {
 }
 
 func (s *Server) converse(ctx context.Context, conn net.Conn) {
+	defer s.guests.Add(-1)
 	defer conn.Close()
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
