@@ -74,6 +74,7 @@ func TestOnlyTheHostRunsTurns(t *testing.T) {
 }
 
 func TestAHostWaitsForACommandThatIsConnected(t *testing.T) {
+	remote.Patient(t)
 	host, client, _ := serve(t)
 	closed := make(chan error)
 	go func() { closed <- host.Close() }()

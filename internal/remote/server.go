@@ -22,7 +22,7 @@ const farewell = time.Second
 
 // linger is how long a host that is leaving goes on serving, so that a command
 // is not cut off between two of its reads.
-const linger = 500 * time.Millisecond
+var linger = 500 * time.Millisecond
 
 // A Server serves a log on its socket.
 type Server struct {
