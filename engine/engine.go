@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/turnstate/turnstate/internal/boltfile"
 	"github.com/turnstate/turnstate/internal/keyfile"
 	"github.com/turnstate/turnstate/internal/remote"
 	"github.com/turnstate/turnstate/negotiation"
@@ -105,7 +106,7 @@ func configure(store requestlog.Store, config Config) (*Engine, error) {
 	}
 	var private []string
 	if store != nil && store.Info().Path != "" {
-		private = append(private, store.Info().Path, store.Info().Path+".d")
+		private = append(private, store.Info().Path, boltfile.Folder(store.Info().Path))
 	}
 	if config.KeyFile != "" {
 		if config.Key != nil {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/user"
 	"strings"
+	"sync"
 
 	"github.com/turnstate/turnstate/engine"
 	"github.com/turnstate/turnstate/internal/display"
@@ -22,15 +23,19 @@ func (a *app) command(session requestlog.SessionID, words ...string) string {
 			words = append(words, flag[0], display.Quote(flag[1]))
 		}
 	}
-	if exe, err := os.Executable(); err == nil && strings.Contains(exe, "go-build") {
-		return "go run ./cmd/turnstate " + strings.Join(words, " ")
-	}
-	return "turnstate " + strings.Join(words, " ")
+	return program() + " " + strings.Join(words, " ")
 }
+
+// program is how this program was started.
+var program = sync.OnceValue(func() string {
+	if exe, err := os.Executable(); err == nil && strings.Contains(exe, "go-build") {
+		return "go run ./cmd/turnstate"
+	}
+	return "turnstate"
+})
 
 // next returns what to type to move a session on.
 func (a *app) next(s engine.Summary) (commands []string) {
-	resume, abandon := a.command(s.Session, append([]string{"resume"}, a.again...)...), a.command(s.Session, "abandon")
 	if s.Pending != nil {
 		commands = append(commands, a.command("", "answer", string(s.Pending.ID), "allow|allow_turn|allow_once|deny"))
 	}
@@ -38,16 +43,16 @@ func (a *app) next(s engine.Summary) (commands []string) {
 		commands = append(commands, a.command(s.Session, "resolve", string(call.ID), "happened|not_happened|unknown"))
 	}
 	switch {
-	case s.Parked != nil && damaged(s.Parked):
+	case damaged(s.Parked):
 		return []string{a.command(s.Session, "replay")}
 	case s.Turn.ID == "" || s.Turn.Status.Over() || retired(s):
 		return nil
 	case s.Turn.Status == negotiation.Running:
 		return append(commands, a.command(s.Session, "replay", "--follow"))
 	case s.Parked != nil && s.Parked.Reason != lineage.CallInDoubt:
-		return append(commands, abandon)
+		return append(commands, a.command(s.Session, "abandon"))
 	}
-	return append(commands, resume)
+	return append(commands, a.command(s.Session, append([]string{"resume"}, a.again...)...))
 }
 
 func damaged(p *lineage.Parked) bool { return p != nil && parkOf(p.Err) != nil }

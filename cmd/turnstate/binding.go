@@ -55,7 +55,7 @@ func (c *bindingKeygenCmd) Run(a *app) error {
 	} else if err != nil {
 		return err
 	}
-	a.say(struct {
+	a.report(struct {
 		Type    string `json:"type"`
 		KeyID   string `json:"key_id"`
 		Private string `json:"private"`
@@ -106,7 +106,7 @@ func (c *bindingSignCmd) Run(a *app) error {
 	if err != nil {
 		return usagef("the binding is not signed: %w", err)
 	}
-	a.say(struct {
+	a.report(struct {
 		Type  string `json:"type"`
 		Token string `json:"token"`
 	}{"binding", string(token)}, "%s", string(token))
@@ -124,7 +124,7 @@ func (c *bindingActivateCmd) Run(a *app) error {
 	return a.withSettings(creating, func(h *environment.Host) error {
 		err := h.Activate(a.ctx, c.who(), environment.Layer{Project: ".", Bound: c.Bound}, c.Name, c.Release)
 		if err == nil {
-			a.say(struct {
+			a.report(struct {
 				Type    string         `json:"type"`
 				Name    string         `json:"name"`
 				Bound   environment.ID `json:"bound"`

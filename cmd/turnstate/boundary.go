@@ -54,22 +54,28 @@ func (c *boundaryCmd) Run(a *app) error {
 }
 
 func (c *boundaryCmd) change() (engine.Change, error) {
-	read, readErr := entries("--allow-read", negotiation.Read, c.AllowRead)
-	write, writeErr := entries("--allow-write", negotiation.Write, c.AllowWrite)
+	allow, allowErr := grants(c.AllowRead, c.AllowWrite)
 	revoke, revokeErr := entries("--revoke", negotiation.Read, c.Revoke)
 	deny, denyErr := entries("--deny", negotiation.Read, c.Deny)
 	lift, liftErr := entries("--lift", negotiation.Read, c.Lift)
+	if c.Network != nil {
+		allow.Network, revoke.Network = *c.Network == "on", *c.Network == "off"
+	}
+	return engine.Change{Allow: allow, Revoke: revoke, Deny: deny, Lift: lift, By: operatorFlags{By: c.By}.operator().By},
+		errors.Join(allowErr, revokeErr, denyErr, liftErr)
+}
+
+// grants reads --allow-read and --allow-write. Only a folder means all below it.
+func grants(readable, writable []string) (negotiation.Expansion, error) {
+	read, readErr := entries("--allow-read", negotiation.Read, readable)
+	write, writeErr := entries("--allow-write", negotiation.Write, writable)
 	allow := negotiation.Expansion{Paths: append(read.Paths, write.Paths...)}
 	for i, e := range allow.Paths {
 		if !paths.IsDir(e.Path) && !strings.HasSuffix(e.Path, "/") {
 			allow.Paths[i].Scope = negotiation.Exact
 		}
 	}
-	if c.Network != nil {
-		allow.Network, revoke.Network = *c.Network == "on", *c.Network == "off"
-	}
-	return engine.Change{Allow: allow, Revoke: revoke, Deny: deny, Lift: lift, By: operatorFlags{By: c.By}.operator().By},
-		errors.Join(readErr, writeErr, revokeErr, denyErr, liftErr)
+	return allow, errors.Join(readErr, writeErr)
 }
 
 // entries takes a flag's paths from the current folder, as a shell's user means them.

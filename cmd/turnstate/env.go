@@ -38,7 +38,7 @@ func (c *envCreateCmd) Run(a *app, env *envCmd) error {
 		if !e.Usable {
 			a.warn("the environment that has this key is %s; for a new one, give a new key", e.Status)
 		}
-		a.say(struct {
+		a.report(struct {
 			Type string `json:"type"`
 			environment.Environment
 		}{"environment", e}, "%s", e.ID)
@@ -61,7 +61,7 @@ func (*envListCmd) Run(a *app, env *envCmd) error {
 			} else if e.CanRead {
 				access = environment.ReadOnly
 			}
-			a.say(struct {
+			a.report(struct {
 				Type string `json:"type"`
 				environment.Environment
 				Chosen bool `json:"chosen"`
@@ -81,7 +81,7 @@ func (c *envGrantCmd) Run(a *app, env *envCmd) error {
 	return a.withSettings(editing, func(h *environment.Host) error {
 		err := h.Grant(a.ctx, env.who(), c.ID, c.Grantee, c.Access)
 		if err == nil {
-			a.say(struct {
+			a.report(struct {
 				Type   string             `json:"type"`
 				ID     environment.ID     `json:"id"`
 				User   string             `json:"user"`
@@ -107,7 +107,7 @@ func (c *envUseCmd) Run(a *app, env *envCmd) error {
 			choice, err = h.Use(a.ctx, env.who(), choice)
 		}
 		if err == nil {
-			a.say(struct {
+			a.report(struct {
 				Type string `json:"type"`
 				environment.Choice
 			}{"choice", choice}, "chosen: %s", cmp.Or(c.ID, "(none)"))

@@ -4,9 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 
-	"github.com/turnstate/turnstate/engine"
 	"github.com/turnstate/turnstate/internal/upkeep"
 )
 
@@ -27,14 +25,11 @@ Examples:
 }
 
 func (c *importCmd) Run(a *app) error {
-	file := os.Stdin
-	if c.File != "-" {
-		var err error
-		if file, err = os.Open(c.File); err != nil {
-			return err
-		}
-		defer file.Close()
+	file, err := openInput(c.File)
+	if err != nil {
+		return err
 	}
+	defer file.Close()
 	at, err := a.locate("")
 	if err != nil {
 		return err
@@ -45,25 +40,25 @@ func (c *importCmd) Run(a *app) error {
 	}
 	l, err := a.openAt(at, how)
 	if _, missing := errors.AsType[missingLog](err); missing {
-		if a.logFlag() == "" {
-			err = os.MkdirAll(filepath.Dir(string(at)), 0o700)
-		} else {
-			err = nil
+		if err := a.makeDefaultFolder(string(at)); err != nil {
+			return err
 		}
-		return errors.Join(err, c.load(a, upkeep.Target{Path: string(at)}, file))
+		return c.load(a, upkeep.Target{Path: string(at)}, file)
 	} else if err != nil {
 		return err
 	}
-	if err = l.checkKey(a); err == nil {
+	if _, err = l.reader(a); err == nil { // which refuses another key than the log's
 		err = c.load(a, upkeep.Target{Store: l.Store}, file)
 	}
 	return closing(err, l)
 }
 
-// checkKey refuses another key than the log's, and recovers nothing.
-func (l *log) checkKey(a *app) error {
-	_, err := engine.New(a.ctx, l.Store, engine.Config{KeyFile: a.KeyFile, ReadOnly: true})
-	return err
+// openInput opens a file, or for "-" returns standard input.
+func openInput(name string) (*os.File, error) {
+	if name == "-" {
+		return os.Stdin, nil
+	}
+	return os.Open(name)
 }
 
 func (c *importCmd) load(a *app, to upkeep.Target, file *os.File) error {

@@ -137,9 +137,17 @@ func (m missingLog) Error() string {
 	return fmt.Sprintf(`there is no log at %s: it does not exist; name one with --log, or begin one with "turnstate run"`, m.at)
 }
 
+// makeDefaultFolder makes the folder of a new log, unless the user named the log.
+func (a *app) makeDefaultFolder(path string) error {
+	if a.logFlag() != "" {
+		return nil
+	}
+	return os.MkdirAll(filepath.Dir(path), 0o700)
+}
+
 func (a *app) openFile(path string, how access) (requestlog.Store, error) {
-	if how == creating && a.logFlag() == "" {
-		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+	if how == creating {
+		if err := a.makeDefaultFolder(path); err != nil {
 			return nil, err
 		}
 	}
@@ -162,6 +170,13 @@ func (a *app) openFile(path string, how access) (requestlog.Store, error) {
 
 // engine returns an engine on the log. Unless it only reads, that recovers the log.
 func (l *log) engine(a *app) (*engine.Engine, error) { return engine.New(a.ctx, l.Store, l.config) }
+
+// reader returns an engine that recovers nothing, however the log was opened.
+func (l *log) reader(a *app) (*engine.Engine, error) {
+	config := l.config
+	config.ReadOnly = true
+	return engine.New(a.ctx, l.Store, config)
+}
 
 // withEngine runs a command that needs nothing but an engine and its log.
 func (a *app) withEngine(how access, do func(*engine.Engine, *log) error) error {

@@ -32,8 +32,8 @@ type servers struct {
 // chooseServers reads the flags and the file, before anything is opened.
 func (h *host) chooseServers() error {
 	f := h.flags
-	grants, err := (&boundaryCmd{AllowRead: f.AllowRead, AllowWrite: f.AllowWrite}).change()
-	h.change.Allow = negotiation.Expansion{Paths: grants.Allow.Paths, Network: f.AllowNetwork}
+	allow, err := grants(f.AllowRead, f.AllowWrite)
+	h.change.Allow = negotiation.Expansion{Paths: allow.Paths, Network: f.AllowNetwork}
 	if err != nil || f.MCP == "" {
 		return err
 	}

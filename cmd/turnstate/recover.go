@@ -60,9 +60,7 @@ func (c *recoverCmd) Run(a *app) error {
 // countOrphans counts the segments that recovery will end. The listing that
 // follows reports what cannot be read.
 func countOrphans(a *app, l *log) (n int, err error) {
-	config := l.config
-	config.ReadOnly = true
-	eng, err := engine.New(a.ctx, l.Store, config)
+	eng, err := l.reader(a)
 	if err != nil {
 		return 0, err
 	}

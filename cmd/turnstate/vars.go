@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/turnstate/turnstate/toolruntime/environment"
 )
@@ -53,17 +52,15 @@ type varsSetCmd struct {
 	Secret bool `help:"Mask the values in tool results."`
 }
 
-func (c *varsSetCmd) Run(a *app, vars *varsCmd) (err error) {
+func (c *varsSetCmd) Run(a *app, vars *varsCmd) error {
 	if c.layerFlags == (layerFlags{}) {
 		return usagef("choose a layer with --shared, --project or --bound")
 	}
-	text := os.Stdin
-	if c.File != "-" {
-		if text, err = os.Open(c.File); err != nil {
-			return err
-		}
-		defer text.Close()
+	text, err := openInput(c.File)
+	if err != nil {
+		return err
 	}
+	defer text.Close()
 	return a.withSettings(creating, func(h *environment.Host) error {
 		if err := h.SetVariables(a.ctx, vars.who(), c.layer(), c.Secret, text); err != nil {
 			return fmt.Errorf("%s is not saved: %w", c.File, err)
@@ -98,7 +95,7 @@ func (a *app) listLayers(h *environment.Host, who environment.Identity, layers .
 			a.out.Linef("%-8s (none)", l.name())
 		}
 		for _, v := range list {
-			a.say(struct {
+			a.report(struct {
 				Type  string         `json:"type"`
 				Layer string         `json:"layer"`
 				Bound environment.ID `json:"bound,omitempty"`
@@ -121,7 +118,7 @@ func (c *varsOwnerCmd) Run(a *app, vars *varsCmd) error {
 	return a.withSettings(creating, func(h *environment.Host) error {
 		deleted, err := h.SetOwner(a.ctx, vars.who(), ".", c.Owner)
 		if err == nil {
-			a.say(struct {
+			a.report(struct {
 				Type    string `json:"type"`
 				Project string `json:"project"`
 				Owner   string `json:"owner"`
@@ -130,13 +127,4 @@ func (c *varsOwnerCmd) Run(a *app, vars *varsCmd) error {
 		}
 		return err
 	})
-}
-
-// say prints one result, as the value or else in the words.
-func (a *app) say(value any, format string, args ...any) {
-	if a.JSON {
-		a.out.JSON(value)
-	} else {
-		a.out.Linef(format, args...)
-	}
 }

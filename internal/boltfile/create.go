@@ -5,11 +5,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 
 	"go.etcd.io/bbolt"
 
 	"github.com/turnstate/turnstate/internal/pagecheck"
+	"github.com/turnstate/turnstate/internal/paths"
 )
 
 // scratchPrefix starts the names of our temporary files in the private folder.
@@ -64,13 +64,4 @@ func format(path string) error {
 
 // syncName makes the file's name durable. Every writer does it, since the one
 // that created the file may have died first.
-func syncName(path string) error {
-	if runtime.GOOS == "windows" { // it cannot sync a folder, and journals names
-		return nil
-	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
-}
+func syncName(path string) error { return paths.SyncFolders(filepath.Dir(path)) }

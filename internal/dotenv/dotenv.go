@@ -26,7 +26,7 @@ var (
 // Parse returns the variables of the text, by name. Of two with one name the
 // later holds. An error names the line and the variable, and never a value.
 func Parse(r io.Reader) (map[string]string, error) {
-	raw, err := io.ReadAll(io.LimitReader(textfile.Decode(r), maxText+1))
+	raw, err := io.ReadAll(io.LimitReader(textfile.NewReader(r), maxText+1))
 	if err == nil && len(raw) > maxText {
 		err = fmt.Errorf("the text is over the limit of 1 MiB (%d bytes)", maxText)
 	}

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"runtime"
 
+	"github.com/turnstate/turnstate/internal/boltfile"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"
 )
@@ -109,7 +110,7 @@ func errorToWire(err error) *wireError {
 func (w *wireError) Error() string        { return w.Message }
 func (w *wireError) Is(target error) bool { return w.Sentinel == target.Error() }
 
-func socketPath(log string) string { return filepath.Join(log+".d", "socket") }
+func socketPath(log string) string { return filepath.Join(boltfile.Folder(log), "socket") }
 
 // withAddress calls use with an address for the log's socket that is short
 // enough, however long the log's path is.

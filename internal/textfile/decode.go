@@ -9,13 +9,10 @@ import (
 	"unicode/utf8"
 )
 
-// Decode returns r's text less its mark, with UTF-16 turned into UTF-8. It checks
-// nothing else, and leaves line ends alone.
-func Decode(r io.Reader) io.Reader { return decode(r) }
-
-// decode returns r's text as UTF-8, less its mark. It waits for no more input
+// NewReader returns r's text less its mark, with UTF-16 turned into UTF-8. It
+// leaves line ends alone, and the rest to [Check]. It waits for no more input
 // than it must, since r may be a person typing.
-func decode(r io.Reader) *bufio.Reader {
+func NewReader(r io.Reader) *bufio.Reader {
 	in := bufio.NewReaderSize(r, 64<<10)
 	first, err := in.Peek(1)
 	if err != nil {

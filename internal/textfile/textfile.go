@@ -26,7 +26,7 @@ type Line struct {
 // line over limit bytes is an error. An error names its line, and comes last.
 func Lines(r io.Reader, limit int) iter.Seq2[Line, error] {
 	return func(yield func(Line, error) bool) {
-		text := decode(r)
+		text := NewReader(r)
 		var buf []byte
 		for number, more := 1, true; more; number++ {
 			var err error
@@ -57,9 +57,6 @@ func readLine(r *bufio.Reader, line []byte, limit int) (_ []byte, more bool, err
 	return line, err == nil, Check(line)
 }
 
-// NewReader returns r's text as UTF-8, for a caller that checks it with [Check].
-func NewReader(r io.Reader) *bufio.Reader { return decode(r) }
-
 // Read returns a whole file as UTF-8 whose lines end in "\n". Text over limit
 // bytes is an error. An error names the file.
 func Read(path string, limit int) ([]byte, error) {
@@ -68,7 +65,7 @@ func Read(path string, limit int) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(decode(f), int64(limit)+1))
+	text, err := io.ReadAll(io.LimitReader(NewReader(f), int64(limit)+1))
 	switch {
 	case err != nil:
 	case len(text) > limit:

@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"syscall"
 
 	"github.com/rogpeppe/go-internal/lockedfile"
@@ -94,7 +93,7 @@ func (f folder) SwapSetting(ctx context.Context, key string, old, value []byte) 
 	if err == nil {
 		// Whoever made the folders may have died before it could sync them.
 		private := filepath.Dir(string(f))
-		err = syncFolders(string(f), private, filepath.Dir(private))
+		err = paths.SyncFolders(string(f), private, filepath.Dir(private))
 	}
 	return err == nil, err
 }
@@ -112,22 +111,6 @@ func (f folder) replace(key string, value []byte) error {
 	}
 	if err != nil {
 		return errors.Join(err, os.Remove(scratch.Name()))
-	}
-	return nil
-}
-
-func syncFolders(names ...string) error {
-	if runtime.GOOS == "windows" { // it cannot sync a folder, and journals names
-		return nil
-	}
-	for _, name := range names {
-		dir, err := os.Open(name)
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(dir.Sync(), dir.Close()); err != nil {
-			return err
-		}
 	}
 	return nil
 }

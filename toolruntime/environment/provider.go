@@ -86,7 +86,7 @@ func (l local) makeFolder(id ID) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return filepath.ToSlash(made), syncFolders(dir, filepath.Dir(dir))
+	return filepath.ToSlash(made), paths.SyncFolders(dir, filepath.Dir(dir))
 }
 
 func (l local) Lookup(ctx context.Context, id ID) ([]Summary, error) {
