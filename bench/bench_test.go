@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/turnstate/turnstate/internal/testenv"
+	"github.com/turnstate/turnstate/internal/test/testenv"
 )
 
 func TestMain(m *testing.M) {

@@ -9,7 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/turnstate/turnstate/engine"
-	"github.com/turnstate/turnstate/internal/boltfile/bulk"
+	"github.com/turnstate/turnstate/internal/upkeep/bulk"
 	"github.com/turnstate/turnstate/lineage"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"

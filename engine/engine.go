@@ -9,9 +9,9 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/turnstate/turnstate/internal/boltfile"
-	"github.com/turnstate/turnstate/internal/keyfile"
-	"github.com/turnstate/turnstate/internal/remote"
+	"github.com/turnstate/turnstate/internal/input/keyfile"
+	"github.com/turnstate/turnstate/internal/store/boltfile"
+	"github.com/turnstate/turnstate/internal/store/remote"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"
 )

@@ -14,7 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/turnstate/turnstate/engine"
-	"github.com/turnstate/turnstate/internal/testenv"
+	"github.com/turnstate/turnstate/internal/test/testenv"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"
 )

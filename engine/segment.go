@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/turnstate/turnstate/internal/paths"
+	"github.com/turnstate/turnstate/internal/sys/paths"
 	"github.com/turnstate/turnstate/lineage"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"

@@ -8,9 +8,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/turnstate/turnstate/internal/boltfile"
-	"github.com/turnstate/turnstate/internal/pagecheck"
-	"github.com/turnstate/turnstate/internal/waitlist"
+	"github.com/turnstate/turnstate/internal/store/boltfile"
+	"github.com/turnstate/turnstate/internal/store/pagecheck"
+	"github.com/turnstate/turnstate/internal/store/waitlist"
 )
 
 // OpenMode says what [OpenBolt] may do to a log.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/turnstate/turnstate/internal/boltfile"
+	"github.com/turnstate/turnstate/internal/store/boltfile"
 )
 
 // An appending is one call of Append.

@@ -12,7 +12,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/turnstate/turnstate/internal/boltfile"
+	"github.com/turnstate/turnstate/internal/store/boltfile"
 )
 
 func intercept(t *testing.T, b *Bolt, i boltfile.Interceptor) (stop func()) {

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/turnstate/turnstate/internal/boltfile"
-	"github.com/turnstate/turnstate/internal/pagecheck"
+	"github.com/turnstate/turnstate/internal/store/boltfile"
+	"github.com/turnstate/turnstate/internal/store/pagecheck"
 )
 
 const pageSize = pagecheck.PageSize

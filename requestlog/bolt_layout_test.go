@@ -10,7 +10,7 @@ import (
 
 	"go.etcd.io/bbolt"
 
-	"github.com/turnstate/turnstate/internal/pagecheck"
+	"github.com/turnstate/turnstate/internal/store/pagecheck"
 )
 
 // If this fails, logs that exist can no longer be read, and docs/format.md is wrong.

@@ -7,7 +7,7 @@ import (
 	"iter"
 	"sync"
 
-	"github.com/turnstate/turnstate/internal/boltfile"
+	"github.com/turnstate/turnstate/internal/store/boltfile"
 )
 
 // Head implements [Store]. For a session that b holds it reads no disk.

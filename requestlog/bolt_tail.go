@@ -1,7 +1,7 @@
 package requestlog
 
 import (
-	"github.com/turnstate/turnstate/internal/boltfile"
+	"github.com/turnstate/turnstate/internal/store/boltfile"
 )
 
 // tail is what the indexes in the file do not know yet, laid over them. It holds

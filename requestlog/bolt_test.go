@@ -16,7 +16,7 @@ import (
 
 	"go.etcd.io/bbolt"
 
-	"github.com/turnstate/turnstate/internal/boltfile"
+	"github.com/turnstate/turnstate/internal/store/boltfile"
 )
 
 // editRaw returns the file at path after a transaction of plain bbolt.

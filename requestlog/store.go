@@ -56,6 +56,11 @@ type Info struct {
 	// Lease is how long a host may be silent before its peers take it for dead.
 	// It is zero unless hosts share the store.
 	Lease time.Duration
+	// Confirms means that a frame can be readable and yet be missing where the
+	// next host will look, as it is before a standby has it. For such a store, an
+	// Append of no frames returns once all that was read from it is safe there.
+	// An engine calls that before it acknowledges a change that it found already made.
+	Confirms bool
 }
 
 // Activity is what a session is doing, as of one of its frames.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/turnstate/turnstate/internal/envname"
+	"github.com/turnstate/turnstate/internal/input/envname"
 )
 
 // Variables are layers of values for the processes that a segment starts. They

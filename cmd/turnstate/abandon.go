@@ -2,8 +2,8 @@ package main
 
 import (
 	"github.com/turnstate/turnstate/engine"
-	"github.com/turnstate/turnstate/internal/display"
-	"github.com/turnstate/turnstate/internal/timeline"
+	"github.com/turnstate/turnstate/internal/render/display"
+	"github.com/turnstate/turnstate/internal/render/timeline"
 	"github.com/turnstate/turnstate/negotiation"
 )
 

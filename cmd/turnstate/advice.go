@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/turnstate/turnstate/engine"
-	"github.com/turnstate/turnstate/internal/display"
+	"github.com/turnstate/turnstate/internal/render/display"
 	"github.com/turnstate/turnstate/lineage"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"

@@ -5,9 +5,9 @@ import (
 	"fmt"
 
 	"github.com/turnstate/turnstate/engine"
-	"github.com/turnstate/turnstate/internal/display"
-	"github.com/turnstate/turnstate/internal/remote"
-	"github.com/turnstate/turnstate/internal/timeline"
+	"github.com/turnstate/turnstate/internal/render/display"
+	"github.com/turnstate/turnstate/internal/render/timeline"
+	"github.com/turnstate/turnstate/internal/store/remote"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"
 )

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/turnstate/turnstate/engine"
-	"github.com/turnstate/turnstate/internal/remote"
+	"github.com/turnstate/turnstate/internal/store/remote"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"
 )

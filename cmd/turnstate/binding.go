@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/turnstate/turnstate/internal/signkey"
-	"github.com/turnstate/turnstate/internal/textfile"
+	"github.com/turnstate/turnstate/internal/input/signkey"
+	"github.com/turnstate/turnstate/internal/input/textfile"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"
 	"github.com/turnstate/turnstate/toolruntime/environment"

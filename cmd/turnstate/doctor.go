@@ -1,7 +1,7 @@
 package main
 
 import (
-	"github.com/turnstate/turnstate/internal/display"
+	"github.com/turnstate/turnstate/internal/render/display"
 	"github.com/turnstate/turnstate/toolruntime/sandbox"
 )
 

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/turnstate/turnstate/engine"
-	"github.com/turnstate/turnstate/internal/display"
-	"github.com/turnstate/turnstate/internal/timeline"
+	"github.com/turnstate/turnstate/internal/render/display"
+	"github.com/turnstate/turnstate/internal/render/timeline"
 	"github.com/turnstate/turnstate/lineage"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/turnstate/turnstate/engine"
-	"github.com/turnstate/turnstate/internal/paths"
+	"github.com/turnstate/turnstate/internal/sys/paths"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/toolruntime"
 	"github.com/turnstate/turnstate/toolruntime/environment"

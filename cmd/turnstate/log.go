@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"github.com/turnstate/turnstate/engine"
-	"github.com/turnstate/turnstate/internal/keyfile"
-	"github.com/turnstate/turnstate/internal/paths"
-	"github.com/turnstate/turnstate/internal/remote"
+	"github.com/turnstate/turnstate/internal/input/keyfile"
+	"github.com/turnstate/turnstate/internal/store/remote"
+	"github.com/turnstate/turnstate/internal/sys/paths"
 	"github.com/turnstate/turnstate/requestlog"
 	"github.com/turnstate/turnstate/requestlog/postgres"
 )

@@ -13,7 +13,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/turnstate/turnstate/internal/display"
+	"github.com/turnstate/turnstate/internal/render/display"
 	"github.com/turnstate/turnstate/requestlog"
 )
 

@@ -7,7 +7,7 @@ import (
 	"os"
 
 	"github.com/turnstate/turnstate/engine"
-	"github.com/turnstate/turnstate/internal/display"
+	"github.com/turnstate/turnstate/internal/render/display"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/toolruntime"
 	"github.com/turnstate/turnstate/toolruntime/mcp"

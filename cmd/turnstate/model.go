@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/turnstate/turnstate/engine"
-	"github.com/turnstate/turnstate/internal/script"
+	"github.com/turnstate/turnstate/internal/host/script"
 	"github.com/turnstate/turnstate/toolruntime"
 	"github.com/turnstate/turnstate/toolruntime/openai"
 )

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/turnstate/turnstate/engine"
-	"github.com/turnstate/turnstate/internal/display"
-	"github.com/turnstate/turnstate/internal/paths"
-	"github.com/turnstate/turnstate/internal/timeline"
+	"github.com/turnstate/turnstate/internal/render/display"
+	"github.com/turnstate/turnstate/internal/render/timeline"
+	"github.com/turnstate/turnstate/internal/sys/paths"
 	"github.com/turnstate/turnstate/toolruntime"
 	"github.com/turnstate/turnstate/toolruntime/environment"
 )

@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/turnstate/turnstate/internal/remote"
-	"github.com/turnstate/turnstate/internal/timeline"
+	"github.com/turnstate/turnstate/internal/render/timeline"
+	"github.com/turnstate/turnstate/internal/store/remote"
 	"github.com/turnstate/turnstate/lineage"
 	"github.com/turnstate/turnstate/requestlog"
 )

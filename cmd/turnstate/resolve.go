@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/turnstate/turnstate/engine"
-	"github.com/turnstate/turnstate/internal/display"
-	"github.com/turnstate/turnstate/internal/timeline"
+	"github.com/turnstate/turnstate/internal/render/display"
+	"github.com/turnstate/turnstate/internal/render/timeline"
 	"github.com/turnstate/turnstate/lineage"
 	"github.com/turnstate/turnstate/requestlog"
 )

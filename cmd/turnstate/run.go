@@ -8,7 +8,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/turnstate/turnstate/engine"
-	"github.com/turnstate/turnstate/internal/paths"
+	"github.com/turnstate/turnstate/internal/sys/paths"
 	"github.com/turnstate/turnstate/requestlog"
 )
 

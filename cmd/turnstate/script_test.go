@@ -17,8 +17,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/turnstate/turnstate/internal/testenv"
-	"github.com/turnstate/turnstate/internal/testpg"
+	"github.com/turnstate/turnstate/internal/test/testenv"
+	"github.com/turnstate/turnstate/internal/test/testpg"
 	"github.com/turnstate/turnstate/toolruntime/sandbox"
 )
 

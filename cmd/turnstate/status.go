@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/turnstate/turnstate/engine"
-	"github.com/turnstate/turnstate/internal/display"
-	"github.com/turnstate/turnstate/internal/remote"
-	"github.com/turnstate/turnstate/internal/timeline"
+	"github.com/turnstate/turnstate/internal/render/display"
+	"github.com/turnstate/turnstate/internal/render/timeline"
+	"github.com/turnstate/turnstate/internal/store/remote"
 	"github.com/turnstate/turnstate/requestlog"
 )
 

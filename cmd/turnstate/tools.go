@@ -3,7 +3,7 @@ package main
 import (
 	"errors"
 
-	"github.com/turnstate/turnstate/internal/display"
+	"github.com/turnstate/turnstate/internal/render/display"
 	"github.com/turnstate/turnstate/toolruntime/codemode"
 	"github.com/turnstate/turnstate/toolruntime/sandbox"
 	"github.com/turnstate/turnstate/toolruntime/tools"

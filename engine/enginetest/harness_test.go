@@ -13,7 +13,7 @@ import (
 
 	"github.com/turnstate/turnstate/engine"
 	"github.com/turnstate/turnstate/engine/enginetest"
-	"github.com/turnstate/turnstate/internal/testenv"
+	"github.com/turnstate/turnstate/internal/test/testenv"
 	"github.com/turnstate/turnstate/requestlog"
 )
 

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/turnstate/turnstate/internal/legacy"
-	"github.com/turnstate/turnstate/internal/textfile"
+	"github.com/turnstate/turnstate/internal/input/textfile"
+	"github.com/turnstate/turnstate/internal/upkeep/legacy"
 	"github.com/turnstate/turnstate/lineage"
 	"github.com/turnstate/turnstate/requestlog"
 )

@@ -9,7 +9,7 @@ import (
 	"os"
 	"runtime"
 
-	"github.com/turnstate/turnstate/internal/boltfile"
+	"github.com/turnstate/turnstate/internal/store/boltfile"
 	"github.com/turnstate/turnstate/requestlog"
 )
 

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/turnstate/turnstate/internal/boltfile/bulk"
+	"github.com/turnstate/turnstate/internal/upkeep/bulk"
 	"github.com/turnstate/turnstate/lineage"
 	"github.com/turnstate/turnstate/requestlog"
 )

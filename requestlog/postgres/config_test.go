@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/turnstate/turnstate/internal/testpg"
+	"github.com/turnstate/turnstate/internal/test/testpg"
 	"github.com/turnstate/turnstate/requestlog/postgres"
 )
 

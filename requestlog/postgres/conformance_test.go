@@ -8,7 +8,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/turnstate/turnstate/engine/enginetest"
-	"github.com/turnstate/turnstate/internal/testpg"
+	"github.com/turnstate/turnstate/internal/test/testpg"
 	"github.com/turnstate/turnstate/requestlog"
 	"github.com/turnstate/turnstate/requestlog/postgres"
 	"github.com/turnstate/turnstate/requestlog/storetest"

@@ -9,7 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"github.com/turnstate/turnstate/internal/testpg"
+	"github.com/turnstate/turnstate/internal/test/testpg"
 )
 
 // A proxy stands between a store and the test's server, on loopback.

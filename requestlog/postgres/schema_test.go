@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/turnstate/turnstate/engine"
-	"github.com/turnstate/turnstate/internal/testpg"
+	"github.com/turnstate/turnstate/internal/test/testpg"
 	"github.com/turnstate/turnstate/negotiation"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/turnstate/turnstate/internal/testpg"
+	"github.com/turnstate/turnstate/internal/test/testpg"
 	"github.com/turnstate/turnstate/requestlog"
 	"github.com/turnstate/turnstate/requestlog/postgres"
 )

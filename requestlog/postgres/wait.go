@@ -6,7 +6,7 @@ import (
 	"hash/crc32"
 	"sync"
 
-	"github.com/turnstate/turnstate/internal/waitlist"
+	"github.com/turnstate/turnstate/internal/store/waitlist"
 	"github.com/turnstate/turnstate/requestlog"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/turnstate/turnstate/internal/jsvm"
+	"github.com/turnstate/turnstate/internal/sys/jsvm"
 	"github.com/turnstate/turnstate/toolruntime"
 )
 

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/turnstate/turnstate/internal/jsvm"
+	"github.com/turnstate/turnstate/internal/sys/jsvm"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/toolruntime/sandbox"
 )

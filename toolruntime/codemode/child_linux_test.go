@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/turnstate/turnstate/internal/jsvm"
-	"github.com/turnstate/turnstate/internal/testenv"
+	"github.com/turnstate/turnstate/internal/sys/jsvm"
+	"github.com/turnstate/turnstate/internal/test/testenv"
 	"github.com/turnstate/turnstate/toolruntime/sandbox"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/turnstate/turnstate/internal/jsvm"
+	"github.com/turnstate/turnstate/internal/sys/jsvm"
 	"github.com/turnstate/turnstate/toolruntime"
 	"github.com/turnstate/turnstate/toolruntime/sandbox"
 )

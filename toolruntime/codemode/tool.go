@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/turnstate/turnstate/internal/jsvm"
+	"github.com/turnstate/turnstate/internal/sys/jsvm"
 	"github.com/turnstate/turnstate/requestlog"
 	"github.com/turnstate/turnstate/toolruntime"
 	"github.com/turnstate/turnstate/toolruntime/sandbox"

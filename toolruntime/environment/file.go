@@ -13,8 +13,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/lockedfile"
 
-	"github.com/turnstate/turnstate/internal/boltfile"
-	"github.com/turnstate/turnstate/internal/paths"
+	"github.com/turnstate/turnstate/internal/store/boltfile"
+	"github.com/turnstate/turnstate/internal/sys/paths"
 )
 
 // File returns the settings of the bbolt log at path, which need not exist yet.

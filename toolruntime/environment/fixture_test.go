@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"github.com/turnstate/turnstate/engine"
-	"github.com/turnstate/turnstate/internal/testenv"
-	"github.com/turnstate/turnstate/internal/testpg"
+	"github.com/turnstate/turnstate/internal/test/testenv"
+	"github.com/turnstate/turnstate/internal/test/testpg"
 	"github.com/turnstate/turnstate/lineage"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"

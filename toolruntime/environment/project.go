@@ -7,7 +7,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/turnstate/turnstate/internal/paths"
+	"github.com/turnstate/turnstate/internal/sys/paths"
 )
 
 // Project returns the project that a folder belongs to: the top of its git

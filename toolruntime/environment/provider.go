@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/turnstate/turnstate/internal/paths"
+	"github.com/turnstate/turnstate/internal/sys/paths"
 )
 
 // A Provider keeps workspaces that outlive a turn. It is safe for concurrent

@@ -8,7 +8,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/turnstate/turnstate/internal/dotenv"
+	"github.com/turnstate/turnstate/internal/input/dotenv"
 )
 
 // A Layer says whose variables are meant. The zero Layer is the shared one.

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/turnstate/turnstate/engine"
-	"github.com/turnstate/turnstate/internal/testenv"
+	"github.com/turnstate/turnstate/internal/test/testenv"
 )
 
 // seesIn runs a turn of who's in dir, and returns what it has for these names.

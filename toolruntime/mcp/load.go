@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/turnstate/turnstate/internal/textfile"
+	"github.com/turnstate/turnstate/internal/input/textfile"
 )
 
 // Load returns the servers of a file of the usual "mcpServers" JSON, less those

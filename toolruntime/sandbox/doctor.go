@@ -7,7 +7,7 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/turnstate/turnstate/internal/confine"
+	"github.com/turnstate/turnstate/internal/sys/confine"
 )
 
 // A Report says how one kind of sandbox stands on this machine.

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/turnstate/turnstate/internal/testenv"
+	"github.com/turnstate/turnstate/internal/test/testenv"
 	"github.com/turnstate/turnstate/negotiation"
 )
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/turnstate/turnstate/internal/confine"
+	"github.com/turnstate/turnstate/internal/sys/confine"
 )
 
 func init() {

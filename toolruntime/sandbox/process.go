@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/turnstate/turnstate/internal/confine"
+	"github.com/turnstate/turnstate/internal/sys/confine"
 	"github.com/turnstate/turnstate/negotiation"
 )
 

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/turnstate/turnstate/internal/confine"
+	"github.com/turnstate/turnstate/internal/sys/confine"
 	"github.com/turnstate/turnstate/negotiation"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/turnstate/turnstate/internal/testenv"
+	"github.com/turnstate/turnstate/internal/test/testenv"
 )
 
 func TestGit(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"os"
 	"strings"
 
-	"github.com/turnstate/turnstate/internal/paths"
-	"github.com/turnstate/turnstate/internal/safeopen"
+	"github.com/turnstate/turnstate/internal/sys/paths"
+	"github.com/turnstate/turnstate/internal/sys/safeopen"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/toolruntime"
 )

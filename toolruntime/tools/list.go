@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/turnstate/turnstate/internal/safeopen"
+	"github.com/turnstate/turnstate/internal/sys/safeopen"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"
 	"github.com/turnstate/turnstate/toolruntime"

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/turnstate/turnstate/internal/safeopen"
+	"github.com/turnstate/turnstate/internal/sys/safeopen"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/toolruntime"
 )

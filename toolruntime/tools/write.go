@@ -9,7 +9,7 @@ import (
 	"io/fs"
 	"strings"
 
-	"github.com/turnstate/turnstate/internal/safeopen"
+	"github.com/turnstate/turnstate/internal/sys/safeopen"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/toolruntime"
 )

@@ -1,0 +1,115 @@
+// Package timeline tells a session's records as events, for a script as JSON
+// and for a person as text or as a page.
+package timeline
+
+import (
+	"time"
+
+	"github.com/turnstate/turnstate/internal/render/display"
+	"github.com/turnstate/turnstate/negotiation"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+// Type names an event.
+type Type string
+
+// The types of event.
+const (
+	Turn     Type = "turn"
+	Segment  Type = "segment"
+	Input    Type = "input"
+	Text     Type = "text"
+	Intent   Type = "intent"
+	Start    Type = "start"
+	Call     Type = "call"
+	Request  Type = "request"
+	Outcome  Type = "outcome"
+	Resolved Type = "resolved"
+	Boundary Type = "boundary"
+	History  Type = "history"
+	End      Type = "end"
+	Retired  Type = "retired"
+	Skipped  Type = "skipped"
+	Parked   Type = "parked"
+	Restore  Type = "restore"
+	Session  Type = "session"
+)
+
+// An Event is one line of output. Its JSON fields are a contract.
+type Event struct {
+	Type    Type                 `json:"type"`
+	Session requestlog.SessionID `json:"session"`
+	Seq     requestlog.Seq       `json:"seq"`
+	Time    time.Time            `json:"time"`
+
+	Turn    requestlog.TurnID    `json:"turn,omitempty"`
+	Segment requestlog.SegmentID `json:"segment,omitempty"`
+	Number  int                  `json:"number,omitempty"`
+	Denied  *bool                `json:"denied,omitempty"`
+
+	Request       requestlog.RequestID `json:"request,omitempty"`
+	Call          requestlog.CallID    `json:"call,omitempty"`
+	Parent        requestlog.CallID    `json:"parent,omitempty"`
+	Expansion     *Expansion           `json:"expansion,omitempty"`
+	Justification string               `json:"justification,omitempty"`
+	Outcome       negotiation.Class    `json:"outcome,omitempty"`
+	Decision      negotiation.Decision `json:"decision,omitempty"`
+	Restored      *bool                `json:"restored,omitempty"`
+	Why           string               `json:"why,omitempty"`
+	Legacy        *LegacyRow           `json:"legacy,omitempty"`
+
+	Tool       string                `json:"tool,omitempty"`
+	Hidden     *bool                 `json:"hidden,omitempty"`
+	OK         *bool                 `json:"ok,omitempty"`
+	Code       negotiation.Code      `json:"code,omitempty"`
+	Resolution requestlog.Resolution `json:"resolution,omitempty"`
+
+	Status      negotiation.Status    `json:"status,omitempty"`
+	Cause       negotiation.Cause     `json:"cause,omitempty"`
+	Needs       []*Expansion          `json:"needs,omitempty"`
+	HiddenNeeds bool                  `json:"hidden_needs,omitempty"`
+	FailedCalls *int                  `json:"failed_calls,omitempty"`
+	Checkpoint  requestlog.Checkpoint `json:"checkpoint,omitzero"`
+	Environment string                `json:"environment,omitempty"`
+	Choice      string                `json:"choice,omitempty"`
+
+	Boundary *negotiation.Boundary `json:"boundary,omitempty"`
+	Text     string                `json:"text,omitempty"`
+	Reason   string                `json:"reason,omitempty"`
+	By       string                `json:"by,omitempty"`
+	Message  string                `json:"message,omitempty"`
+
+	// Words tell the event to a person.
+	Words []display.Span `json:"-"`
+}
+
+// An Expansion always has its paths, so that a script can loop over them.
+type Expansion struct {
+	Paths   []negotiation.Entry  `json:"paths"`
+	Network bool                 `json:"network"`
+	Actions []negotiation.Action `json:"actions,omitempty"`
+}
+
+func expansion(x negotiation.Expansion) *Expansion {
+	return &Expansion{Paths: append([]negotiation.Entry{}, x.Paths...), Network: x.Network, Actions: x.Actions}
+}
+
+// A LegacyRow is what another host said of a request.
+type LegacyRow struct {
+	Turn      string    `json:"turn_id,omitempty"`
+	Run       string    `json:"run_id,omitempty"`
+	Status    string    `json:"status,omitempty"`
+	Reason    string    `json:"outcome_reason,omitempty"`
+	Expansion string    `json:"expansion_json,omitempty"`
+	Created   time.Time `json:"created_at,omitzero"`
+}
+
+// At returns an event of no type, at a record.
+func At(session requestlog.SessionID, seq requestlog.Seq, t time.Time) Event {
+	return Event{Session: session, Seq: seq, Time: t.UTC()}
+}
+
+func (e Event) as(t Type, words ...display.Span) Event {
+	e.Type, e.Words = t, words
+	return e
+}

@@ -1,0 +1,156 @@
+package timeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/turnstate/turnstate/engine"
+	"github.com/turnstate/turnstate/internal/render/display"
+	"github.com/turnstate/turnstate/lineage"
+	"github.com/turnstate/turnstate/negotiation"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+// A Replay tells a session from its first record, through the real fold. It
+// holds one record at a time.
+type Replay struct {
+	codec requestlog.Codec
+	emit  func(Event)
+	state lineage.State
+	// latest is the first record of the turn that a continuation would restore.
+	latest requestlog.Seq
+	broken bool // that turn's chain does not verify
+}
+
+// NewReplay returns a Replay that gives each event to emit.
+func NewReplay(codec requestlog.Codec, session requestlog.SessionID, emit func(Event)) *Replay {
+	return &Replay{codec: codec, emit: emit, state: lineage.Empty(session)}
+}
+
+// Seq returns the last record told.
+func (p *Replay) Seq() requestlog.Seq { return p.state.Head().Seq }
+
+// Advance tells the records up to through. Where the chain breaks, it tells
+// that and returns the [*lineage.Parked].
+func (p *Replay) Advance(ctx context.Context, store requestlog.Store, through requestlog.Seq) error {
+	session := p.state.Head().Session
+	if p.Seq() == 0 {
+		if err := p.lookAhead(ctx, store, through); err != nil {
+			return err
+		}
+	}
+	for f, err := range requestlog.Oldest(ctx, store, session, p.Seq(), through) {
+		if errors.Is(err, requestlog.ErrDamaged) {
+			err = &lineage.Parked{Reason: lineage.ChainBroken, Err: err}
+		}
+		if err == nil {
+			err = p.tell(f)
+		}
+		if parked, ok := errors.AsType[*lineage.Parked](err); ok {
+			p.emit(At(session, p.Seq()+1, p.state.Time()).Park(parked))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// lookAhead runs the restorer, so that each outcome can be marked as it is told.
+func (p *Replay) lookAhead(ctx context.Context, store requestlog.Store, through requestlog.Seq) error {
+	session := p.state.Head().Session
+	var state lineage.State
+	f, err := requestlog.At(ctx, store, session, through)
+	if err == nil {
+		state, err = lineage.Restore(p.codec, f.Checkpoint(), store.Newest(ctx, session, through))
+	}
+	_, parked := errors.AsType[*lineage.Parked](err)
+	if p.latest, p.broken = state.Turn().Seq, parked || errors.Is(err, requestlog.ErrDamaged); p.broken {
+		return nil // telling the records will find the first fault
+	}
+	return err
+}
+
+func (p *Replay) tell(f requestlog.Frame) error {
+	state, r, err := p.state.Fold(p.codec, f)
+	if err != nil {
+		return err
+	}
+	p.state = state
+	at, turn, events := At(r.Session, r.Seq, r.Time), state.Turn(), Within(r)
+	switch b := r.Body.(type) {
+	case *requestlog.Began:
+		began := at.as(Turn, display.Strong.F(`turn "%s" `, display.Shorten(string(b.Input), excerpt)), display.Faint.F("%s", b.Turn))
+		began.Turn, began.Text, began.Boundary = b.Turn, string(b.Input), &b.Boundary
+		if !b.Boundary.Negotiable() {
+			began.Words = append(began.Words, display.Warn.F("  boundary: %s", b.Boundary.Mode))
+		}
+		events = []Event{began, at.Begun(turn, nil)}
+	case *requestlog.Continued:
+		events = []Event{at.Begun(turn, state.Denial())}
+	case *requestlog.Ended:
+		events = at.Ended(engine.Result{
+			Turn: turn.ID, Status: b.Status, Cause: b.Cause, Needs: b.Needs, HiddenNeeds: b.HiddenNeeds, Why: b.Why,
+			Pending: state.Pending(), FailedCalls: turn.FailedCalls, Message: b.Message, Checkpoint: r.Checkpoint(),
+		})
+		end := &events[len(events)-1]
+		end.By, end.Words = b.By, append(end.Words, display.Plain.F("%s", byline(b.By, "")))
+	}
+	for _, e := range events {
+		if e.Type == Outcome {
+			p.mark(&e)
+		}
+		p.emit(e)
+	}
+	return nil
+}
+
+// mark says whether a continuation would restore an outcome, and why.
+func (p *Replay) mark(e *Event) {
+	e.Restored = new(false)
+	switch denial := p.state.Denial(); {
+	case e.Outcome == negotiation.Legacy:
+		e.Why = "it has no provenance that can be verified"
+	case e.Outcome == negotiation.Closed:
+		e.Why = "nobody answered, so it is no denial"
+	case e.Outcome == negotiation.Conflicted:
+		e.Why = "the host forbade it; the client did not say no"
+	case e.Outcome == negotiation.Approved:
+		e.Why = "a grant lives only in the boundary"
+	case p.broken:
+		e.Why = "the chain does not verify, so the turn is parked"
+	case denial == nil || e.Seq < p.latest:
+		e.Why = "it belongs to an earlier turn, in which it held"
+	default:
+		e.Restored, e.Why = new(true), "an explicit no, on the verified chain"
+		e.Words = append(e.Words, display.Strong.F("  [restored: %s]", e.Why))
+		return
+	}
+	e.Words = append(e.Words, display.Faint.F("  [ignored: %s]", e.Why))
+}
+
+// Conclude tells what a continuation of the latest turn would restore.
+func (p *Replay) Conclude() {
+	turn, denial := p.state.Turn(), p.state.Denial()
+	e := At(p.state.Head().Session, p.Seq(), p.state.Time())
+	if parked := p.state.Parked(); parked != nil {
+		p.emit(e.Park(parked))
+	}
+	e.Turn, e.Status, e.Denied, e.Checkpoint, e.Boundary = turn.ID, turn.Status, new(denial != nil), p.state.Head(), new(p.state.Boundary())
+	e = e.as(Restore, display.Strong.F("restore: "), display.Good.F("no denial"), display.Plain.F("."))
+	if denial != nil {
+		e.Request, e.By, e.Reason = denial.Request, denial.By, denial.Reason
+		e.Words[1] = display.Bad.F("the denial of %s%s (record %d)", denial.About, byline(denial.By, ""), denial.Seq)
+		e.Words[2] = display.Plain.F(", and nothing else.")
+	}
+	state := "The session has had no turn."
+	if turn.ID != "" {
+		state = fmt.Sprintf("As of record %d the turn is %s, and the boundary is at revision %d.", p.Seq(), turn.Status, e.Boundary.Revision)
+	}
+	if r := p.state.Pending(); r != nil {
+		state += fmt.Sprintf(" Request %s is pending.", r.ID)
+	}
+	e.Message = state
+	p.emit(e)
+}

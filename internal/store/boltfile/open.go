@@ -1,0 +1,217 @@
+// Package boltfile is the layout of a log in a bbolt file: a sequence of
+// checksummed records, checksummed indexes into it, and one state value that
+// vouches for both. docs/format.md gives the bytes.
+//
+// bbolt locks, writes and commits. All reading goes through package pagecheck,
+// and every error that is the file's fault is a [pagecheck.Damage].
+package boltfile
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/bits"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/turnstate/turnstate/internal/store/pagecheck"
+)
+
+var (
+	// ErrLocked means that another handle holds the file.
+	ErrLocked = errors.New("the file is locked")
+	// ErrNewer means that the file's layout is a later one.
+	ErrNewer = errors.New("upgrade turnstate")
+	// ErrUncertain means that a commit failed and may yet be durable.
+	ErrUncertain = errors.New("reopen the log to find out")
+)
+
+// A File is an open log. It is safe for concurrent use.
+type File struct {
+	path string
+	file *os.File // bbolt's own
+	db   *bbolt.DB
+
+	writing   sync.Mutex        // held until a commit's result is known
+	uncertain error             // guarded by writing
+	prepared  int64             // likewise: the file has no hole below here
+	scratch   [scratchSize]byte // likewise: where a commit lays out its records
+	durable   atomic.Uint64     // the id of the last commit
+}
+
+// Folder returns the private folder that holds every other file of the log at path.
+func Folder(path string) string { return path + ".d" }
+
+// Open opens the log at path, which must exist. It changes no byte of it.
+func Open(path string, writable bool) (*File, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	if path, err = filepath.EvalSymlinks(path); err != nil {
+		return nil, err
+	}
+	// To open for writing, bbolt loads the freelist unchecked. So look first.
+	f, err := open(path, false)
+	if err != nil {
+		return nil, err
+	}
+	if !writable {
+		_ = f.file.Sync() // what settle does, where the system lets a reader do it
+		return f, nil
+	}
+	if err := f.Close(); err != nil {
+		return nil, err
+	}
+	if f, err = open(path, true); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(f.settle(), syncName(path), f.tidy()); err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return f, nil
+}
+
+func statFile(path string) (fs.FileInfo, error) {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return nil, err
+	case info.IsDir():
+		return nil, errors.New("it is a folder; name a file")
+	case !info.Mode().IsRegular():
+		return nil, errors.New("it is not a regular file")
+	}
+	return info, nil
+}
+
+func open(path string, writable bool) (*File, error) {
+	info, err := statFile(path)
+	if err != nil {
+		return nil, err
+	}
+	if info.Size() < 2*pagecheck.PageSize {
+		return nil, diagnose(path, pagecheck.Damage("the file is cut short"))
+	}
+	f := &File{path: path}
+	options := &bbolt.Options{
+		ReadOnly: !writable, Timeout: lockPoll, NoStatistics: true,
+		OpenFile: func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
+			f.file, err = os.OpenFile(name, flag&^os.O_CREATE, mode)
+			return f.file, err
+		},
+	}
+	if writable && bits.UintSize == 64 && runtime.GOOS != "windows" { // Windows grows a file to its map
+		options.InitialMmapSize = int(2*info.Size() + mapSlack)
+	}
+	for start := time.Now(); ; time.Sleep(lockPoll) {
+		err = guard(func() (err error) {
+			f.db, err = bbolt.Open(path, 0, options)
+			return err
+		})
+		if !errors.Is(err, bolterrors.ErrTimeout) || time.Since(start) > lockWait {
+			break
+		}
+	}
+	if errors.Is(err, bolterrors.ErrTimeout) {
+		return nil, ErrLocked
+	} else if err != nil {
+		return nil, diagnose(path, err)
+	}
+	if f.replaced() { // by whoever held the lock; what we wrote would go to no name
+		return nil, errors.Join(ErrLocked, f.Close())
+	}
+	if err := f.snapshot(func(tx *Tx, m pagecheck.Meta) error {
+		f.durable.Store(m.Tx)
+		return pagecheck.Survey(tx.data, m)
+	}); err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return f, nil
+}
+
+func (f *File) replaced() bool {
+	held, heldErr := f.file.Stat()
+	named, namedErr := os.Stat(f.path)
+	return heldErr != nil || namedErr != nil || !os.SameFile(held, named)
+}
+
+// diagnose returns what is wrong with the file's meta pages, or else fallback.
+func diagnose(path string, fallback error) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if _, err := latest(file); err != nil {
+		return err
+	}
+	return fallback
+}
+
+func latest(file *os.File) (pagecheck.Meta, error) {
+	info, err := file.Stat()
+	if err != nil {
+		return pagecheck.Meta{}, err
+	}
+	return pagecheck.Latest(file, info.Size())
+}
+
+// settle makes the last commit durable. Its writer may have died before the
+// last sync, or seen that sync fail, after which the kernel takes the page for
+// clean. So the meta pages are written again, as they are.
+func (f *File) settle() error {
+	metas := make([]byte, 2*pagecheck.PageSize)
+	if _, err := f.file.ReadAt(metas, 0); err != nil {
+		return err
+	}
+	if _, err := f.file.WriteAt(metas, 0); err != nil {
+		return err
+	}
+	return f.file.Sync()
+}
+
+// tidy makes the private folder and removes what a killed process left in it.
+func (f *File) tidy() error {
+	if err := makeFolder(f.path); err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(Folder(f.path))
+	for _, e := range entries {
+		if strings.HasPrefix(e.Name(), scratchPrefix) {
+			_ = os.RemoveAll(filepath.Join(Folder(f.path), e.Name())) // it only takes up space
+		}
+	}
+	return err
+}
+
+func makeFolder(path string) error {
+	dir := Folder(path)
+	if err := os.Mkdir(dir, 0o700); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	info, err := os.Lstat(dir)
+	switch {
+	case err != nil:
+		return err
+	case !info.IsDir():
+		return fmt.Errorf("%s must be the log's private folder; move it away", dir)
+	case info.Mode().Perm() != 0o700:
+		return os.Chmod(dir, 0o700)
+	}
+	return nil
+}
+
+// Path returns the file's absolute path, with symlinks resolved.
+func (f *File) Path() string { return f.path }
+
+// Close waits for every transaction and releases the file.
+func (f *File) Close() error { return f.db.Close() }

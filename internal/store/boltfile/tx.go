@@ -1,0 +1,175 @@
+package boltfile
+
+import (
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"unsafe"
+
+	"go.etcd.io/bbolt"
+
+	"github.com/turnstate/turnstate/internal/store/pagecheck"
+)
+
+// A Tx is the file as of one commit. Bytes that it returns live only as long as
+// it does, and it does not see its own writes.
+type Tx struct {
+	bolt    *bbolt.Tx
+	data    []byte // the file's pages, mapped
+	state   state
+	next    state // what a commit will store
+	buckets pagecheck.Tree
+	head    table
+	records table
+	nodes   table
+	path    *[maxName]visited // the node last read at each depth
+	spare   []byte            // what is left of the file's scratch
+	key     [maxName]byte     // room to spell a key without allocating
+}
+
+// A table is a bucket, read by us and written by bbolt.
+type table struct {
+	pagecheck.Tree
+	name []byte
+	fill float64
+	bolt *bbolt.Bucket
+}
+
+// View calls read with the latest commit, which may not be durable yet: the
+// caller must not go beyond the records that it knows to be.
+func (f *File) View(read func(*Tx) error) error { return f.transact(false, func() {}, read) }
+
+// Update commits what write did, unless that fails. Once a commit has failed
+// with [ErrUncertain], every later one does.
+func (f *File) Update(write func(*Tx) error) error {
+	f.writing.Lock()
+	defer f.writing.Unlock()
+	if f.uncertain != nil {
+		return f.uncertain
+	}
+	return f.transact(true, func() {}, func(tx *Tx) error {
+		tx.spare = f.scratch[:]
+		if err := write(tx); err != nil || tx.next == tx.state {
+			return err
+		}
+		tx.next.tx++
+		if err := tx.put(&tx.head, stateKey, tx.next.encode()); err != nil {
+			return err
+		}
+		err := f.prepare(tx.bolt.Size())
+		if err == nil {
+			err = guard(func() error { return f.commit(tx.bolt) })
+		}
+		if err != nil {
+			f.uncertain = fmt.Errorf("%w; %w", err, ErrUncertain)
+			return f.uncertain
+		}
+		f.durable.Store(tx.next.tx)
+		return nil
+	})
+}
+
+// snapshot is View of a commit that is durable, along with its meta page.
+func (f *File) snapshot(read func(*Tx, pagecheck.Meta) error) error {
+	f.writing.Lock()
+	release := sync.OnceFunc(f.writing.Unlock)
+	defer release()
+	if f.uncertain != nil {
+		return f.uncertain
+	}
+	m, err := latest(f.file)
+	if err != nil {
+		return err
+	}
+	return f.transact(false, release, func(tx *Tx) error { return read(tx, m) })
+}
+
+func (f *File) transact(writable bool, begun func(), use func(*Tx) error) error {
+	// If the file was emptied under us, bbolt would panic while it holds its locks.
+	if err := pagecheck.AnyMeta(f.file); err != nil {
+		return err
+	}
+	return guard(func() error {
+		durable := f.durable.Load()
+		bolt, err := f.db.Begin(writable)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = bolt.Rollback() }() // it fails only after a commit
+		begun()
+		tx := &Tx{bolt: bolt}
+		if err := tx.load(durable); err != nil {
+			return err
+		}
+		return use(tx)
+	})
+}
+
+func (tx *Tx) load(durable uint64) error {
+	// The map is not Go's memory, and stays put until the transaction ends.
+	address := tx.bolt.DB().Info().Data
+	tx.data = unsafe.Slice(*(**byte)(unsafe.Pointer(&address)), tx.bolt.Size())
+	tx.buckets = pagecheck.Buckets(tx.data, uint64(tx.bolt.Cursor().Bucket().Root()))
+
+	if header, err := tx.buckets.Get(stateBucket); err != nil {
+		return err
+	} else if header == nil {
+		return pagecheck.ErrForeign
+	}
+	if err := tx.open(&tx.head, stateBucket, 1); err != nil {
+		return err
+	}
+	value, err := tx.head.Get(stateKey)
+	if err != nil {
+		return err
+	}
+	if tx.state, err = decodeState(value); err != nil {
+		return err
+	}
+	id := uint64(tx.bolt.ID())
+	if tx.bolt.Writable() {
+		id--
+	}
+	if tx.state.tx != id || id < durable {
+		return pagecheck.Damagef("its state is that of commit %d, not %d", tx.state.tx, max(id, durable))
+	}
+	tx.next = tx.state
+	if err := tx.open(&tx.records, recordBucket, 1); err != nil {
+		return err
+	}
+	return tx.open(&tx.nodes, indexBucket, indexFill)
+}
+
+func (tx *Tx) open(t *table, name []byte, fill float64) (err error) {
+	t.name, t.fill = name, fill
+	t.Tree, err = tx.buckets.Bucket(name)
+	return err
+}
+
+// put is the only way that we write. Nothing is ever deleted, so bbolt touches
+// no page but those checked here.
+func (tx *Tx) put(t *table, key, value []byte) error {
+	if t.bolt == nil {
+		if err := tx.buckets.CheckPath(t.name); err != nil {
+			return err
+		}
+		t.bolt = tx.bolt.Bucket(t.name)
+		t.bolt.FillPercent = t.fill
+	}
+	if err := t.CheckPath(key); err != nil {
+		return err
+	}
+	return t.bolt.Put(key, value)
+}
+
+// guard turns a fault in the map, such as a disk's read error or a file cut
+// under us, and a panic of bbolt's into errors.
+func guard(run func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = pagecheck.Damagef("a page cannot be read: %v", cause)
+		}
+	}()
+	return run()
+}

@@ -1,0 +1,170 @@
+//go:build unix
+
+package testpg
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/turnstate/turnstate/internal/test/testenv"
+)
+
+// A Server is a test's own Postgres, in a temporary folder and on loopback.
+type Server struct {
+	// URL reaches it as a superuser.
+	URL string
+
+	t        testing.TB
+	bin, dir string
+	args     []string
+	owner    *syscall.Credential
+	process  *os.Process
+	exited   chan struct{}
+}
+
+// Start starts a server with settings such as "fsync=on", and removes it after
+// the test. It skips the test if Postgres is not installed.
+func Start(t testing.TB, settings ...string) *Server {
+	t.Helper()
+	s := &Server{t: t, bin: programs(t)}
+	var err error
+	s.dir, err = os.MkdirTemp("/tmp", "turnstate-postgres") //nolint:usetesting // its owner must be able to reach it
+	s.must(err)
+	t.Cleanup(func() {
+		s.stop(syscall.SIGQUIT)
+		s.must(os.RemoveAll(s.dir))
+	})
+	if os.Geteuid() == 0 { // which Postgres refuses to run as
+		u, err := user.Lookup("nobody")
+		s.must(err)
+		uid, _ := strconv.Atoi(u.Uid)
+		gid, _ := strconv.Atoi(u.Gid)
+		s.owner = &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
+		s.must(os.Chown(s.dir, uid, gid))
+	}
+	if out, err := s.command("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync").CombinedOutput(); err != nil {
+		t.Fatalf("initdb: %v\n%s", err, out)
+	}
+	port := s.freePort()
+	s.URL = fmt.Sprintf("postgres://postgres@127.0.0.1:%d/postgres?sslmode=disable", port)
+	for _, setting := range append([]string{fmt.Sprint("port=", port), "listen_addresses=127.0.0.1", "unix_socket_directories="}, settings...) {
+		s.args = append(s.args, "-c", setting)
+	}
+	s.Restart()
+	return s
+}
+
+func programs(t testing.TB) string {
+	t.Helper()
+	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb") // the pattern is well formed
+	if path, err := exec.LookPath("initdb"); err == nil {
+		found = append(found, path)
+	}
+	if len(found) == 0 {
+		testenv.Skip(t, "Postgres is not installed")
+	}
+	return filepath.Dir(found[len(found)-1])
+}
+
+// freePort stays below the ports that the kernel hands out, so that no
+// connection takes this one while the server is down.
+func (s *Server) freePort() int {
+	for port := 10000 + int(time.Now().UnixMicro()%10000); port < 30000; port++ {
+		if l, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
+			s.must(l.Close())
+			return port
+		}
+	}
+	s.t.Fatal("no port is free")
+	return 0
+}
+
+func (s *Server) command(program string, args ...string) *exec.Cmd {
+	cmd := exec.Command(filepath.Join(s.bin, program), append([]string{"-D", "data"}, args...)...)
+	cmd.Dir, cmd.SysProcAttr = s.dir, &syscall.SysProcAttr{Credential: s.owner}
+	return cmd
+}
+
+// Restart starts a server that was killed, and returns once it answers.
+func (s *Server) Restart() {
+	s.t.Helper()
+	log, err := os.Create(filepath.Join(s.dir, "log"))
+	s.must(err)
+	defer log.Close()
+	ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
+	defer cancel()
+	for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+		if !s.running() { // it refuses to start until the last one's processes are gone
+			cmd, exited := s.command("postgres", s.args...), make(chan struct{})
+			cmd.Stderr = log
+			s.must(cmd.Start())
+			s.process, s.exited = cmd.Process, exited
+			go func() {
+				defer close(exited)
+				_ = cmd.Wait() // it is meant to be killed
+			}()
+		}
+		if conn, err := pgx.Connect(ctx, s.URL); err == nil {
+			s.must(conn.Close(ctx))
+			return
+		}
+	}
+	out, _ := os.ReadFile(log.Name())
+	s.t.Fatalf("the server did not start:\n%s", out)
+}
+
+// Kill ends the server and all of its processes with SIGKILL, so that whatever
+// it held only in memory is lost.
+func (s *Server) Kill() {
+	s.t.Helper()
+	var pids []int
+	s.must(Connect(s.t, s.URL).QueryRow(s.t.Context(), "select array_agg(pid) from pg_stat_activity").Scan(&pids))
+	s.must(s.process.Signal(syscall.SIGSTOP)) // or it would reap and replace them
+	for _, pid := range pids {
+		_ = syscall.Kill(pid, syscall.SIGKILL) // one may have just left
+	}
+	s.stop(syscall.SIGKILL)
+}
+
+// Demote restarts the server as a standby.
+func (s *Server) Demote() {
+	s.t.Helper()
+	s.stop(syscall.SIGINT)
+	s.must(os.WriteFile(filepath.Join(s.dir, "data", "standby.signal"), nil, 0o666))
+	s.must(os.Chmod(filepath.Join(s.dir, "data", "standby.signal"), 0o666)) // for its owner, whatever the umask
+	s.Restart()
+}
+
+func (s *Server) stop(signal syscall.Signal) {
+	if s.running() {
+		s.must(s.process.Signal(signal))
+		<-s.exited
+	}
+}
+
+func (s *Server) running() bool {
+	select {
+	case <-s.exited:
+		return false
+	default:
+		return s.process != nil
+	}
+}
+
+func (s *Server) must(err error) {
+	s.t.Helper()
+	if err != nil {
+		s.t.Fatal(err)
+	}
+}
