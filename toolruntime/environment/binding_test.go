@@ -79,7 +79,7 @@ func TestABindingGivesItsOwnVariablesOnly(t *testing.T) {
 		s.refuses("signed id and release", s.resume(me, "d"))
 		s.same(s.run(s.resume(me, "a")).shell("echo $DB"), "[masked]")
 		log, _ := s.log()
-		if s.holds(log, `"environment_id":"prod"`); strings.Contains(log, "prod-db") || strings.Contains(log, "eyJ") {
+		if s.holds(log, `"environment_id":"prod"`); strings.Contains(log, "prod-db") || strings.Contains(log, "eyJhbGci") {
 			s.Fatal("the log holds a value or a token")
 		}
 	})

@@ -15,7 +15,7 @@ import (
 )
 
 func TestNoPartOfASecretReachesTheModelOrTheLog(t *testing.T) {
-	const secret = `§§§§§"§§§§§` // nothing else has this sign
+	const secret = `§§§§§"§§§§§` // no other text has this sign
 	s := newSite(t, "")
 	s.plain()
 	s.set(Identity{}, Layer{}, true, "TOKEN='"+secret+"'")
@@ -48,8 +48,11 @@ func TestNoPartOfASecretReachesTheModelOrTheLog(t *testing.T) {
 		g.call("run_code", `{"code":"return JSON.stringify(await tools.shell({command: 'env'}))"}`),
 		g.call("run_code", `{"code":"const half = '\\xa7'.repeat(5); return JSON.stringify(half + '\"' + half)"}`),
 	}
-	log, _ := s.log()
-	for i, text := range append(results, log) {
+	// The log holds random digests, in which the two bytes of one sign occur by chance.
+	if log, _ := s.log(); strings.Contains(log, "§§§") || !strings.Contains(log, "[masked]") {
+		t.Error("the log is not masked")
+	}
+	for i, text := range results {
 		if at := strings.Index(text, "§"); at >= 0 || !strings.Contains(text, "[masked]") {
 			t.Errorf("result %d is not masked: %.200q", i, text[max(0, at):])
 		}

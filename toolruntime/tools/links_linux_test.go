@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/turnstate/turnstate/engine"
+	"github.com/turnstate/turnstate/internal/test/testenv"
 	"github.com/turnstate/turnstate/negotiation"
 )
 
@@ -98,8 +99,12 @@ func TestAWriteKeepsThePermissionsAndLeavesNothingBeside(t *testing.T) {
 }
 
 // A limit on the size of files stands in for a full disk. It would stop the log
-// too, so this goes round the runtime.
+// too, so this bypasses the runtime, and the go command's own log of the test, so
+// this runs in a child process.
 func TestAWriteThatFailsLeavesTheOldContent(t *testing.T) {
+	if !testenv.InChild(t) {
+		return
+	}
 	f := setup(t)
 	f.put("d/replaced", "old")
 	f.put("d/linked", "old")
