@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/turnstate/turnstate/internal/input/textfile"
 )
 
 // A move is one line of a transcript.
@@ -50,13 +52,17 @@ var grammar = regexp.MustCompile(`^(` + strings.Join([]string{
 }, "|") + `)$`)
 
 func parse(transcript string) (moves []move, err error) {
-	for i, line := range strings.Split(strings.TrimPrefix(transcript, "\ufeff"), "\n") {
-		line, _, _ = strings.Cut(line, "#")
-		if line = strings.Join(strings.Fields(line), " "); line == "" {
+	for text, err := range textfile.Lines(strings.NewReader(transcript), len(transcript)) {
+		if err != nil {
+			return nil, err
+		}
+		line, _, _ := strings.Cut(string(text.Text), "#")
+		line = strings.Join(strings.Fields(line), " ")
+		if line == "" {
 			continue
 		}
 		if !grammar.MatchString(line) {
-			return nil, fmt.Errorf("line %d: %q is not a move; docs/testing.md lists them", i+1, line)
+			return nil, fmt.Errorf("line %d: %q is not a move; docs/testing.md lists them", text.Number, line)
 		}
 		moves = append(moves, moveOf(line))
 	}

@@ -43,7 +43,7 @@ func (j *Job) Import(ctx context.Context, t Target, file io.ReadSeeker) (Importe
 // session's request that was imported before is left as it is.
 func (j *Job) ImportLegacy(ctx context.Context, t Target, file io.ReadSeeker) (Imported, error) {
 	return j.load(ctx, t, file, func(w *writer, did *Imported) error {
-		for row, err := range legacy.Rows(file) {
+		for row, err := range legacy.Rows(file, j.DateOrder) {
 			if err != nil {
 				return err
 			}

@@ -13,12 +13,15 @@ import (
 	"sync/atomic"
 
 	"github.com/turnstate/turnstate/lineage"
+	"github.com/turnstate/turnstate/internal/upkeep/legacy"
 	"github.com/turnstate/turnstate/requestlog"
 )
 
 // A Job holds what every job needs.
 type Job struct {
 	Codec requestlog.Codec
+	// DateOrder says how ImportLegacy reads a date such as 01/02/2026.
+	DateOrder legacy.DateOrder
 	// Progress counts the records handled so far.
 	Progress atomic.Int64
 }

@@ -13,6 +13,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/turnstate/turnstate/internal/input/textfile"
 )
 
 var errFlood = fmt.Errorf("it went over the limit of %d bytes for one answer, or for other output between two", maxMessage)
@@ -39,18 +41,7 @@ type (
 )
 
 func newPipe(stdin, stdout *os.File) *pipe {
-	p := &pipe{stdin: stdin, stdout: stdout, lines: bufio.NewScanner(stdout)}
-	p.lines.Buffer(nil, maxMessage)
-	searched := 0 // or a long line would be searched again after each read
-	p.lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		if !atEOF && bytes.IndexByte(data[searched:], '\n') < 0 {
-			searched = len(data)
-			return 0, nil, nil
-		}
-		searched = 0
-		return bufio.ScanLines(data, atEOF)
-	})
-	return p
+	return &pipe{stdin: stdin, stdout: stdout, lines: textfile.NewScanner(stdout, maxMessage)}
 }
 
 func (p *pipe) Connect(context.Context) (sdk.Connection, error) { return p, nil }
@@ -91,7 +82,7 @@ func (p *pipe) Read(context.Context) (jsonrpc.Message, error) {
 
 // messageOf returns nil for a line that is no message.
 func messageOf(line []byte) jsonrpc.Message {
-	if line = bytes.TrimLeft(line, "\ufeff \t"); bytes.HasPrefix(line, []byte("{")) {
+	if bytes.HasPrefix(bytes.TrimSpace(line), []byte("{")) {
 		if m, err := jsonrpc.DecodeMessage(bytes.Clone(line)); err == nil {
 			return m
 		}

@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 
 	"github.com/turnstate/turnstate/internal/input/envname"
 	"github.com/turnstate/turnstate/internal/input/textfile"
@@ -64,27 +63,25 @@ func (p *parser) where() string {
 // next returns a line even if it is refused, so that its variable can be named.
 func (p *parser) next() (string, error) {
 	line, rest, ended := strings.Cut(p.rest, "\n")
-	if p.rest, p.line = rest, p.line+1; ended {
+	p.rest, p.line = rest, p.line+1
+	if ended {
 		line = strings.TrimSuffix(line, "\r")
 	}
 	switch {
 	case !ended && p.cut != nil:
 		return line, p.cut
 	case strings.Contains(line, "\x00"):
-		return line, errors.New("it holds a NUL; remove that, or if the file is UTF-16 with no byte-order mark, save it as UTF-8")
+		return line, errors.New("it holds a NUL, which no variable can; remove that, or save the file as UTF-8")
 	case strings.Contains(line, "\r"):
 		return line, errors.New("it holds a stray carriage return; remove that, and end lines with LF or CRLF")
-	case !utf8.ValidString(line):
-		return line, textfile.ErrEncoding
 	}
-	return line, nil
+	return line, textfile.Check([]byte(line))
 }
 
 // assign reads a line, and as many more as its quotes take.
 func (p *parser) assign(values map[string]string) error {
 	line, err := p.next()
-	// Files that were joined have a byte-order mark in the middle.
-	line = strings.TrimLeftFunc(line, func(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' })
+	line = strings.TrimLeftFunc(line, invisible)
 	if line == "" || line[0] == '#' {
 		return err
 	}
@@ -110,6 +107,10 @@ func (p *parser) assign(values map[string]string) error {
 	values[name], err = p.value(text)
 	return err
 }
+
+// invisible reports whether r is white space or a formatting character, such as
+// the byte-order mark that joining two files leaves at the start of a line.
+func invisible(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) }
 
 func (p *parser) value(text string) (string, error) {
 	switch start := strings.TrimLeftFunc(text, unicode.IsSpace); {
@@ -161,7 +162,8 @@ func (p *parser) quoted(quote byte, text string) (_ string, err error) {
 			p.line = opened
 			return "", errors.New("its quote is never closed")
 		}
-		if text, err = p.next(); err != nil {
+		text, err = p.next()
+		if err != nil {
 			return "", err
 		}
 	}

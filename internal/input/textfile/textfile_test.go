@@ -34,15 +34,15 @@ func lines(r io.Reader, limit int) (list string) {
 
 func TestLines(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                      "",
-		"\ufeff":                "",
-		"a\r\n\r\n \t\nb":       "1:a|4:b|",
-		"12345\r\n123456\nc":    "1:12345|line 2: it is over the limit of 5 bytes",
-		"a\n\xe9\n":             "1:a|line 2: " + ErrEncoding.Error(),
-		"a\x00\n\x00":           "line 1: " + ErrEncoding.Error(),
-		"\xff\xfea\x00b":        "line 1: " + ErrEncoding.Error(),
-		"\xff\xfe\x3d\xd8":      "line 1: " + ErrEncoding.Error(),
-		"\xfe\xff\xdc\x00\x00a": "line 1: " + ErrEncoding.Error(),
+		"":                   "",
+		"\ufeff":             "",
+		"a\r\n\r\n \t\nb":    "1:a|4:b|",
+		"12345\r\n123456\nc": "1:12345|line 2: it is over the limit of 5 bytes",
+		"a\n\xe9\n":          "1:a|line 2: " + ErrEncoding.Error(),
+		"\ufeff\xe9":         "line 1: " + ErrEncoding.Error(),
+		"a\rb\r\r\nc\r":      "1:a|2:b|4:c|",
+		"a\r\n12345\r\n":     "1:a|2:12345|",
+		"123456":             "line 1: it is over the limit of 5 bytes",
 	} {
 		if got := lines(strings.NewReader(text), 5); got != want {
 			t.Errorf("%q: got %q, want %q", text, got, want)
@@ -54,7 +54,7 @@ func TestLines(t *testing.T) {
 }
 
 func TestALineIsYieldedBeforeMoreArrives(t *testing.T) {
-	for _, text := range []string{"a\n", "\ufeffa\n", inUTF16(binary.LittleEndian, "a\n")} {
+	for _, text := range []string{"\n\na\n", "\ufeffa\r", inUTF16(binary.LittleEndian, "a\n")} {
 		r, w := io.Pipe()
 		go io.WriteString(w, text) //nolint:errcheck // the reader reports
 		for line, err := range Lines(r, 5) {

@@ -8,8 +8,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-
-	"github.com/turnstate/turnstate/internal/input/textfile"
 )
 
 // A header says where a file's columns are.
@@ -23,21 +21,16 @@ type header struct {
 // findHeader takes the first line that names both ids, with any usual separator.
 func findHeader(start []byte) (h header, _ error) {
 	for line := range bytes.Lines(start) {
-		for _, h.comma = range ",;\t|" {
-			h.fields, _ = h.reader(bytes.NewReader(line)).Read() // no CSV, and so no header
+		for _, comma := range ",;\t|" {
+			h.comma = comma
+			h.fields, _ = h.reader(bytes.NewReader(line)).Read() // a line that is not CSV is not the header
 			if h.has(session) && h.has(request) {
-				if bytes.ContainsRune(bytes.TrimSpace(line), '\r') { // or every row would pass for more of the header
-					return h, fmt.Errorf("line %d: it ends in CR alone; save the file with LF or CRLF line ends", h.lines+1)
-				}
 				return h, h.index()
 			}
 		}
 		h.offset, h.lines = h.offset+len(line), h.lines+1
 	}
-	if bytes.IndexByte(start, 0) >= 0 {
-		return h, textfile.ErrEncoding
-	}
-	return h, errors.New("no line near the top names the columns session_id and request_id; add a header line, and save it as CSV or JSON Lines")
+	return h, errors.New("no line near the top names the columns session_id and request_id; add a header line, and save it as CSV or JSON Lines in UTF-8")
 }
 
 func (h *header) reader(r io.Reader) *csv.Reader {
@@ -74,7 +67,22 @@ func trimEmpty(fields []string) []string {
 	return fields
 }
 
+// crToLF reads a file whose lines end in CR, which package csv takes for data.
+type crToLF struct{ io.Reader }
+
+func (r crToLF) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	copy(p, bytes.ReplaceAll(p[:n], []byte("\r"), []byte("\n")))
+	return n, err
+}
+
+// readCSV reads r, which begins with start.
 func readCSV(r io.Reader, start []byte, take func(line int, c cells) error) error {
+	// The first line shows how lines end. In any other file, a CR in a field is kept.
+	first, _, _ := bytes.Cut(start, []byte("\n"))
+	if bytes.ContainsRune(bytes.TrimRight(first, "\r"), '\r') {
+		r, start = crToLF{r}, bytes.ReplaceAll(start, []byte("\r"), []byte("\n"))
+	}
 	h, err := findHeader(start)
 	if err != nil {
 		return err
@@ -83,7 +91,8 @@ func readCSV(r io.Reader, start []byte, take func(line int, c cells) error) erro
 		return err
 	}
 	bounded := &io.LimitedReader{R: r}
-	for rows, line := h.reader(bounded), h.lines; ; {
+	rows, line := h.reader(bounded), h.lines
+	for {
 		bounded.N = maxRow
 		fields, err := rows.Read()
 		bad, malformed := errors.AsType[*csv.ParseError](err)
@@ -98,10 +107,10 @@ func readCSV(r io.Reader, start []byte, take func(line int, c cells) error) erro
 			return fmt.Errorf("after line %d: %w", line, err)
 		}
 		line, _ = rows.FieldPos(0)
-		if err := h.row(line+h.lines, fields, take); err != nil {
+		line += h.lines
+		if err := h.row(line, fields, take); err != nil {
 			return err
 		}
-		line += h.lines
 	}
 }
 

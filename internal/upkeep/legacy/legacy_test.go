@@ -1,6 +1,7 @@
 package legacy
 
 import (
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -11,7 +12,7 @@ import (
 )
 
 func readAll(text string) (rows []Row, _ error) {
-	for row, err := range Rows(strings.NewReader(text)) {
+	for row, err := range Rows(strings.NewReader(text), "") {
 		if err != nil {
 			return rows, err
 		}
@@ -38,6 +39,7 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 		"clean":           clean,
 		"byte-order mark": "\ufeff" + clean,
 		"CRLF":            strings.ReplaceAll(clean, "\n", "\r\n"),
+		"CR":              strings.ReplaceAll(clean, "\n", "\r"),
 		"UTF-16 and tabs": wide(strings.ReplaceAll(clean, ",", "\t")),
 		"semicolons":      "sep=;\n" + strings.ReplaceAll(clean, ",", ";"),
 		"blank rows":      "\n" + head + "\n,,,,,\n  \n" + row + "\n",
@@ -62,12 +64,12 @@ func TestABadRowIsNamedByItsLine(t *testing.T) {
 		top + ",r,\n":                        "line 6: session_id is empty",
 		top + "s,r\n":                        "line 6: it has 2 fields, and the header has 3",
 		top + "s,r,,more\n":                  "line 6: it has 4 fields",
-		top + "s,r,01/02/2026\n":             `line 6: created_at "01/02/2026" is no date`,
+		top + "s,r,01/02/2026\n":             `line 6: created_at "01/02/2026" can be read in more than one way; give --date-order`,
 		top + "s,r,46053.4\n":                "line 6: created_at",
 		top + "s,\"r,\ns,q,\n":               "line 6: extraneous or missing",
 		top + "s,caf\xe9,\n":                 "line 6: it is not UTF-8",
 		"":                                   "no line near the top names the columns",
-		"session_id,request_id,n\rs,r,1\r":   "line 1: it ends in CR alone",
+		"session_id,request_id\rs,r\r,r\r":   "line 3: session_id is empty",
 		"s,r\n":                              "no line near the top names the columns",
 		"session_id,request_id,Session ID\n": "line 1: the header names session_id twice",
 		`{"session_id":"s","request_id":"r"}` + "\n\n" + `{"session_`: "line 3: it is not one whole JSON object",
@@ -84,10 +86,31 @@ func TestTimes(t *testing.T) {
 	want := time.Date(2026, 1, 31, 9, 30, 0, 0, time.UTC)
 	for _, text := range []string{
 		"2026-01-31T09:30:00Z", "2026-01-31 09:30", "2026-01-31 09:30:00.000 UTC", "2026-01-31 11:30:00+02", "2026/01/31 04:30:00 -0500",
-		"31.01.2026 09:30", "Sat, 31 Jan 2026 09:30:00 GMT", "1769851800", "1769851800.0", "1769851800000", "1769851800000000", "1769851800000000000",
+		"31.01.2026 09:30", "31/01/2026 09:30", "1/31/2026 9:30:00 AM", "31-1-2026, 09:30", "31-Jan-2026 09:30",
+		"Sat, 31 Jan 2026 09:30:00 GMT", "1769851800", "1769851800.0", "1769851800000", "1769851800000000", "1769851800000000000",
 	} {
-		if got, err := parseTime(text); err != nil || !got.Equal(want) {
+		if got, err := parseTime(text, ""); err != nil || !got.Equal(want) {
 			t.Errorf("%s: got %v, %v", text, got, err)
+		}
+	}
+}
+
+func TestDateOrders(t *testing.T) {
+	const ambiguous, other = "more than one way", "check --date-order"
+	for text, want := range map[string][3]string{ // with no order, dmy and mdy
+		"01/02/2026": {ambiguous, "2026-02-01", "2026-01-02"},
+		"14/03/2026": {"2026-03-14", "2026-03-14", other},
+		"3/14/2026":  {"2026-03-14", other, "2026-03-14"},
+		"03/03/2026": {"2026-03-03", "2026-03-03", "2026-03-03"},
+		"01.02.2026": {"2026-02-01", "2026-02-01", "2026-01-02"},
+		"14/03/26":   {ambiguous, "2026-03-14", other},
+		"2026/01/02": {"2026-01-02", "2026-01-02", "2026-01-02"},
+		"30/02/2026": {"no date that", "no date that", "no date that"},
+	} {
+		for i, order := range []DateOrder{"", DayFirst, MonthFirst} {
+			if got := fmt.Sprint(parseTime(text, order)); !strings.Contains(got, want[i]) {
+				t.Errorf("%s in the order %q: got %s, want %s", text, order, got, want[i])
+			}
 		}
 	}
 }

@@ -3,6 +3,7 @@
 package legacy
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
@@ -65,10 +66,10 @@ type cells [columns]string
 
 // Rows yields each row. An error names its line, and comes last. Columns that it
 // does not know are left out.
-func Rows(r io.Reader) iter.Seq2[Row, error] {
+func Rows(r io.Reader, order DateOrder) iter.Seq2[Row, error] {
 	return func(yield func(Row, error) bool) {
-		text := textfile.NewReader(r)
-		start, err := text.Peek(min(maxPreamble, text.Size()))
+		text := bufio.NewReaderSize(textfile.NewReader(r), maxPreamble)
+		start, err := text.Peek(maxPreamble)
 		if err != nil && !errors.Is(err, io.EOF) {
 			yield(Row{}, err)
 			return
@@ -79,7 +80,7 @@ func Rows(r io.Reader) iter.Seq2[Row, error] {
 		}
 		enough := errors.New("enough")
 		err = read(text, start, func(line int, c cells) error {
-			row, err := c.row(line)
+			row, err := c.row(line, order)
 			if err == nil && !yield(row, nil) {
 				return enough
 			}
@@ -91,12 +92,13 @@ func Rows(r io.Reader) iter.Seq2[Row, error] {
 	}
 }
 
-func (c cells) row(line int) (Row, error) {
+func (c cells) row(line int, order DateOrder) (Row, error) {
 	for i, cell := range c {
 		if err := textfile.Check([]byte(cell)); err != nil {
 			return Row{}, fmt.Errorf("line %d: %w", line, err)
 		}
-		if c[i] = strings.TrimSpace(cell); c[i] == "NULL" || c[i] == `\N` { // how databases export nothing
+		c[i] = strings.TrimSpace(cell)
+		if c[i] == "NULL" || c[i] == `\N` { // how databases export a null
 			c[i] = ""
 		}
 	}
@@ -105,11 +107,12 @@ func (c cells) row(line int) (Row, error) {
 			return Row{}, fmt.Errorf("line %d: %s is empty or too long", line, names[id])
 		}
 	}
-	when, err := parseTime(c[created])
+	when, err := parseTime(c[created], order)
 	if err != nil {
 		return Row{}, fmt.Errorf("line %d: %s %q %w", line, names[created], c[created], err)
 	}
-	if compact := new(bytes.Buffer); json.Compact(compact, []byte(c[expansion])) == nil {
+	var compact bytes.Buffer
+	if json.Compact(&compact, []byte(c[expansion])) == nil {
 		c[expansion] = compact.String()
 	}
 	return Row{Line: line, Session: requestlog.SessionID(c[session]), Legacy: requestlog.Legacy{
