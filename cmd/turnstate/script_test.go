@@ -4,7 +4,9 @@ package main
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -17,6 +19,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/turnstate/turnstate/internal/test/shape"
 	"github.com/turnstate/turnstate/internal/test/testenv"
 	"github.com/turnstate/turnstate/internal/test/testpg"
 	"github.com/turnstate/turnstate/toolruntime/sandbox"
@@ -38,6 +41,7 @@ const patience = time.Minute
 //	signal HOST KILL|INT|TERM
 //	finish HOST CODE|killed   wait for it to exit so
 //	corrupt FILE OLD NEW      replace every OLD in a file
+//	shape NAME                check the JSON Lines in stdout against testdata/json/commands.txt
 //	need sandbox|postgres|mcp skip without it; Postgres becomes $PG, and the servers' folder $MCP
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
@@ -51,7 +55,7 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "capture": capture, "start": start, "await": await, "send": send,
-			"signal": sendSignal, "finish": finish, "corrupt": corrupt, "need": need,
+			"signal": sendSignal, "finish": finish, "corrupt": corrupt, "shape": checkShape, "need": need,
 		},
 	})
 }
@@ -152,6 +156,18 @@ func corrupt(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Fatalf("%s does not hold %q", args[0], args[1])
 	}
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), bytes.ReplaceAll(data, []byte(args[1]), []byte(args[2])), 0o600))
+}
+
+func checkShape(ts *testscript.TestScript, _ bool, args []string) {
+	var fields []string
+	for line := range strings.Lines(ts.ReadFile("stdout")) {
+		var object map[string]any
+		ts.Check(json.Unmarshal([]byte(line), &object))
+		for _, field := range shape.Fields(object, 2) {
+			fields = append(fields, fmt.Sprint(object["type"], " ", field))
+		}
+	}
+	ts.Check(shape.Check("../../testdata/json/commands.txt", args[0]+" ", fields))
 }
 
 func need(ts *testscript.TestScript, _ bool, args []string) {
