@@ -19,68 +19,61 @@ import (
 // closed, which counts for as long as its turn is unfinished.
 func (e *Engine) Answer(ctx context.Context, id requestlog.RequestID, a negotiation.Answer) (negotiation.Outcome, error) {
 	if err := a.Validate(); err != nil {
-		return negotiation.Outcome{}, err
+		return negotiation.Outcome{}, as(ErrInvalid, err)
 	}
 	r, err := e.lookup(ctx, id)
 	if err != nil {
 		return negotiation.Outcome{}, err
 	}
-	var outcome negotiation.Outcome
-	err = e.with(ctx, r.Session, func(s *session) (err error) {
-		if err := s.answer(ctx, id, a); err != nil {
-			return err
-		}
-		outcome, err = s.outcome(ctx, &s.state, id)
-		return err
-	})
-	return outcome, err
+	return e.answer(ctx, r.Session, id, a)
 }
 
-func (s *session) answer(ctx context.Context, id requestlog.RequestID, a negotiation.Answer) error {
-	return s.commit(ctx, func(c *commit) error {
-		if c.Accepts(id, a.Decision) {
-			c.answer(c.Request(id), a)
-			return nil
+func (e *Engine) answer(ctx context.Context, in requestlog.SessionID, id requestlog.RequestID, a negotiation.Answer) (negotiation.Outcome, error) {
+	var won negotiation.Outcome
+	err := e.update(ctx, in, func(d *draft) (err error) {
+		if d.Accepts(id, a.Decision) {
+			d.answer(d.Request(id), a)
 		}
-		won, err := s.outcome(ctx, &c.State, id)
-		if err == nil && won.Answer.Decision != a.Decision {
-			return &Settled{Request: id, Outcome: won}
-		}
+		won, err = d.outcome(ctx, id)
 		return err
 	})
+	switch {
+	case err != nil:
+		return negotiation.Outcome{}, err
+	case won.Answer.Decision != a.Decision:
+		return negotiation.Outcome{}, &Settled{Request: id, Outcome: won}
+	}
+	return won, nil
 }
 
 // answer is the only place that writes an approval or a denial.
-func (c *commit) answer(r *lineage.Request, a negotiation.Answer) {
+func (d *draft) answer(r *lineage.Request, a negotiation.Answer) {
 	answered := &requestlog.Answered{Request: r.ID, Answer: a}
-	if stored, x := c.Boundary(), r.Question.Expansion; a.Decision.Approves() {
+	if stored, x := d.Boundary(), r.Question.Expansion; a.Decision.Approves() {
 		next := stored.Grant(x, a.Decision)
 		next.Revision++
-		if verdict, _ := c.inForce().Judge(x); verdict != negotiation.Conflict && next.Validate() == nil {
+		if verdict, _ := d.inForce().Judge(x); verdict != negotiation.Conflict && next.Validate() == nil {
 			answered.Boundary = &next
 		}
 	}
-	c.add(answered)
-	c.closePending(negotiation.Aborted) // another request, after a late denial
+	d.add(answered)
+	d.closePending(negotiation.Aborted) // another request, after a late denial
 }
 
 // inForce returns the live boundary.
-func (c *commit) inForce() negotiation.Boundary {
-	if g := c.session.live; g != nil {
-		return g.live(&c.State)
+func (d *draft) inForce() negotiation.Boundary {
+	if g := d.session.live; g != nil {
+		return g.live(&d.State)
 	}
-	return c.session.engine.config.Policy.Over(c.Boundary())
+	return d.session.engine.config.Policy.Over(d.Boundary())
 }
 
 // outcome returns how a request of this turn, or of an earlier one, ended.
-func (s *session) outcome(ctx context.Context, state *lineage.State, id requestlog.RequestID) (negotiation.Outcome, error) {
-	if r := state.Request(id); r != nil && r.Outcome.Class != "" {
+func (d *draft) outcome(ctx context.Context, id requestlog.RequestID) (negotiation.Outcome, error) {
+	if r := d.Request(id); r != nil && r.Outcome.Class != "" {
 		return r.Outcome, nil
 	}
-	if err := s.retired(); err != nil {
-		return negotiation.Outcome{}, err
-	}
-	r, err := s.engine.lookup(ctx, id)
+	r, err := d.session.engine.lookup(ctx, id)
 	if err != nil {
 		return negotiation.Outcome{}, err
 	}
@@ -103,13 +96,17 @@ func (e *Engine) lookup(ctx context.Context, id requestlog.RequestID) (requestlo
 }
 
 // Steer durably adds user input to the session's unfinished turn, running or
-// not. It is not a new turn, so a denial stands.
+// not. It is not a new turn, so a denial stands. If the turn is over, the error
+// is [ErrFinished].
 func (e *Engine) Steer(ctx context.Context, session requestlog.SessionID, input string) error {
 	if err := within("the input", len(input), maxEntry); err != nil {
 		return err
 	}
-	return e.update(ctx, session, func(c *commit) error {
-		c.add(&requestlog.Steered{Input: []byte(input)})
+	return e.update(ctx, session, func(d *draft) error {
+		if err := d.unfinished(); err != nil {
+			return err
+		}
+		d.add(&requestlog.Steered{Input: []byte(input)})
 		return nil
 	})
 }

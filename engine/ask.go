@@ -67,9 +67,9 @@ func (c *Call) openRequest(ctx context.Context, q negotiation.Question) (*lineag
 	defer g.lock()()
 	g.ledger.invalid = nil
 	opened := false
-	err := c.commit(context.WithoutCancel(ctx), func(t *commit) error {
+	err := c.attempt(context.WithoutCancel(ctx), func(d *draft) error {
 		opened = false
-		switch missing, refusal := judge(&t.State, g.live(&t.State), q.Expansion); {
+		switch missing, refusal := judge(&d.State, g.live(&d.State), q.Expansion); {
 		case refusal != nil:
 			return refusal
 		case missing.IsZero():
@@ -77,10 +77,10 @@ func (c *Call) openRequest(ctx context.Context, q negotiation.Question) (*lineag
 		case ctx.Err() != nil:
 			return notAsked(q.Expansion, "the call was cancelled ("+string(closureOf(ctx))+")")
 		}
-		if t.unstage(); c.ID != "" && t.Turn().StepClosed {
-			return notAsked(q.Expansion, "an earlier request of this step went unanswered").from(t.LastRequest())
+		if d.unstage(); c.ID != "" && d.Turn().StepClosed {
+			return notAsked(q.Expansion, "an earlier request of this step went unanswered").from(d.LastRequest())
 		}
-		t.add(&requestlog.Requested{Request: newID[requestlog.RequestID](), Call: c.ID, Question: q})
+		d.add(&requestlog.Requested{Request: newID[requestlog.RequestID](), Call: c.ID, Question: q})
 		opened = true
 		return nil
 	})

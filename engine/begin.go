@@ -40,13 +40,13 @@ type Turn struct {
 // [Engine.Continue] of that turn: a retry cannot wash a denial away.
 func (e *Engine) Begin(ctx context.Context, t Turn) (seg *Segment, err error) {
 	if t.Key != "" {
-		err = t.Key.Validate()
+		err = as(ErrInvalid, t.Key.Validate())
 	}
 	if err = errors.Join(err, within("the input", len(t.Input)+len(t.Admission)+len(t.Meta), maxEntry)); err != nil {
 		return nil, err
 	}
 	err = e.with(ctx, t.Session, func(s *session) error {
-		seg, err = s.claim(ctx, func(c *commit) (*lineage.State, error) {
+		seg, err = s.claim(ctx, func(d *draft) (*lineage.State, error) {
 			if err := s.retired(); err != nil {
 				return nil, err
 			}
@@ -54,13 +54,13 @@ func (e *Engine) Begin(ctx context.Context, t Turn) (seg *Segment, err error) {
 			case err != nil:
 				return nil, err
 			case seen == nil:
-				return nil, c.begin(ctx, t)
+				return nil, d.begin(ctx, t)
 			case string(seen.Turn().Began.Input) != t.Input:
 				return nil, fmt.Errorf("%w: %q; give a new message a new key", ErrKeyReused, t.Key)
 			case seen.Activity() == requestlog.Idle:
 				return seen, nil
 			}
-			return nil, c.resume(ctx, Continuation{
+			return nil, d.resume(ctx, Continuation{
 				Workspace: t.Workspace, Change: t.Change, Tools: t.Tools, Transcript: t.Transcript, Meta: t.Meta,
 			})
 		})
@@ -94,46 +94,46 @@ func (s *session) keyed(ctx context.Context, key requestlog.TurnKey) (*lineage.S
 	return &state, nil
 }
 
-func (c *commit) begin(ctx context.Context, t Turn) error {
-	if err := c.takeOver(); err != nil {
+func (d *draft) begin(ctx context.Context, t Turn) error {
+	if err := d.takeOver(); err != nil {
 		return err
 	}
-	if c.Activity() == requestlog.Unfinished {
-		c.endTurn(&requestlog.Ended{Status: negotiation.Superseded})
+	if d.Activity() == requestlog.Unfinished {
+		d.endTurn(&requestlog.Ended{Status: negotiation.Superseded})
 	}
 	began := &requestlog.Began{
 		Turn: newID[requestlog.TurnID](), Segment: newID[requestlog.SegmentID](), Key: t.Key,
-		Input: []byte(t.Input), Replay: c.Replay(), Admission: slices.Clone(t.Admission), Meta: slices.Clone(t.Meta),
+		Input: []byte(t.Input), Replay: d.Replay(), Admission: slices.Clone(t.Admission), Meta: slices.Clone(t.Meta),
 	}
-	b, err := c.place(began, t.Workspace)
+	b, err := d.place(began, t.Workspace)
 	if err != nil {
 		return err
 	}
-	if b, err = t.Change.apply(b, began.Workspace, c.session.engine.config.Policy); err != nil {
+	if b, err = t.Change.apply(b, began.Workspace, d.session.engine.config.Policy); err != nil {
 		return err
 	}
-	if began.Boundary = c.Boundary(); c.revise(b) != nil {
-		began.Boundary = *c.revise(b)
+	if began.Boundary = d.Boundary(); d.revise(b) != nil {
+		began.Boundary = *d.revise(b)
 	}
-	c.add(began)
-	return c.admit(ctx, began, false)
+	d.add(began)
+	return d.admit(ctx, began, false)
 }
 
 // place gives a new turn its folders, and returns its boundary.
-func (c *commit) place(began *requestlog.Began, workspace string) (b negotiation.Boundary, err error) {
-	b, last := c.Boundary(), c.Turn().Began
+func (d *draft) place(began *requestlog.Began, workspace string) (b negotiation.Boundary, err error) {
+	b, last := d.Boundary(), d.Turn().Began
 	if workspace == "" {
 		if last == nil {
-			return b, errors.New("a session's first turn needs a workspace")
+			return b, as(ErrInvalid, errors.New("a session's first turn needs a workspace"))
 		}
 		began.Workspace, began.TempDir = last.Workspace, last.TempDir
 		return b, checkWorkspace(last.Workspace, "")
 	}
 	if began.Workspace, err = paths.Resolve("", workspace); err != nil {
-		return b, fmt.Errorf("the workspace: %w", err)
+		return b, as(ErrInvalid, fmt.Errorf("the workspace: %w", err))
 	}
 	if !paths.IsDir(began.Workspace) {
-		return b, fmt.Errorf("the workspace %s is not a folder", began.Workspace)
+		return b, as(ErrInvalid, fmt.Errorf("the workspace %s is not a folder", began.Workspace))
 	}
 	if last != nil && last.Workspace == began.Workspace {
 		began.TempDir = last.TempDir
@@ -153,11 +153,11 @@ type Admission struct {
 	Continuing bool
 }
 
-func (c *commit) admit(ctx context.Context, began *requestlog.Began, continuing bool) error {
+func (d *draft) admit(ctx context.Context, began *requestlog.Began, continuing bool) error {
 	var err error
-	if hook := c.session.engine.config.Admit; hook != nil {
+	if hook := d.session.engine.config.Admit; hook != nil {
 		err = hook(ctx, Admission{
-			Session: c.session.id, Key: began.Key, Workspace: began.Workspace, Data: slices.Clone(began.Admission), Continuing: continuing,
+			Session: d.session.id, Key: began.Key, Workspace: began.Workspace, Data: slices.Clone(began.Admission), Continuing: continuing,
 		})
 	} else if len(began.Admission) > 0 {
 		err = errors.New("the turn must be admitted by a hook of the host's, and this host has none")

@@ -47,16 +47,16 @@ func (e *Engine) Boundary(ctx context.Context, id requestlog.SessionID) (b negot
 // it. It never touches a denial. To change a session before its first turn, use
 // [Turn.Change].
 func (e *Engine) ChangeBoundary(ctx context.Context, id requestlog.SessionID, change Change) error {
-	return e.update(ctx, id, func(c *commit) error { return c.change(change) })
+	return e.update(ctx, id, func(d *draft) error { return d.change(change) })
 }
 
-func (c *commit) change(change Change) error {
-	next, err := change.apply(c.Boundary(), c.Turn().Began.Workspace, c.session.engine.config.Policy)
+func (d *draft) change(change Change) error {
+	next, err := change.apply(d.Boundary(), d.Turn().Began.Workspace, d.session.engine.config.Policy)
 	if err != nil {
 		return err
 	}
-	if b := c.revise(next); b != nil {
-		c.add(&requestlog.Changed{Boundary: *b, By: change.By})
+	if b := d.revise(next); b != nil {
+		d.add(&requestlog.Changed{Boundary: *b, By: change.By})
 	}
 	return nil
 }
@@ -70,7 +70,7 @@ func (ch Change) apply(b negotiation.Boundary, workspace string, policy negotiat
 	deny, denyErr := resolve(workspace, ch.Deny)
 	allow, allowErr := resolveNeed(workspace, ch.Allow)
 	if err := errors.Join(revokeErr, liftErr, denyErr, allowErr, within("the name", len(ch.By), maxName)); err != nil {
-		return b, err
+		return b, as(ErrInvalid, err)
 	}
 	b = b.Revoke(revoke).Revoke(asWritten(workspace, ch.Revoke))
 	// Only the grants are judged, since a deny entry or a mode may not last.
@@ -82,14 +82,19 @@ func (ch Change) apply(b negotiation.Boundary, workspace string, policy negotiat
 	}
 	b = b.Lift(lift).Forbid(deny)
 	if verdict, denied := policy.Over(b).Judge(allow); verdict == negotiation.Conflict {
-		return b, fmt.Errorf("cannot allow %s: a deny entry or the host's policy forbids it", denied)
+		return b, as(ErrForbidden, fmt.Errorf("cannot allow %s: a deny entry or the host's policy forbids it", denied))
 	}
 	if ch.Mode != "" {
-		if b.Mode = ch.Mode; policy.Over(b).Mode != ch.Mode {
-			return b, fmt.Errorf("the host's policy does not permit the mode %q", ch.Mode)
-		}
+		b.Mode = ch.Mode
 	}
-	return b.Grant(allow, negotiation.Allow), nil
+	b = b.Grant(allow, negotiation.Allow)
+	if err := b.Validate(); err != nil {
+		return b, as(ErrInvalid, err)
+	}
+	if ch.Mode != "" && policy.Over(b).Mode != ch.Mode {
+		return b, as(ErrForbidden, fmt.Errorf("the host's policy does not permit the mode %q", ch.Mode))
+	}
+	return b, nil
 }
 
 // asWritten returns x's paths with no link followed, since a granted folder may

@@ -45,23 +45,26 @@ func (c *Call) Start(ctx context.Context, need negotiation.Expansion, effect req
 	if err != nil {
 		return Permit{}, c.Invalid(ctx, err)
 	}
-	defer g.lock()()
+	if err := g.session.enter(ctx); err != nil {
+		return Permit{}, err
+	}
+	defer g.session.leave()
 	var permit Permit
-	err = c.commit(ctx, func(t *commit) error {
+	err = c.attempt(ctx, func(d *draft) error {
 		if c.started {
 			return fmt.Errorf("call %s has already run", c.ID)
 		}
-		live := g.live(&t.State)
-		if missing, refusal := judge(&t.State, live, need); refusal != nil {
+		live := g.live(&d.State)
+		if missing, refusal := judge(&d.State, live, need); refusal != nil {
 			return refusal
 		} else if !missing.IsZero() {
 			return required(missing)
 		}
 		permit = Permit{Need: need, Boundary: copyBoundary(live.For(need))}
-		left := t.Boundary()
+		left := d.Boundary()
 		left.Once = live.Spend(need).Once
-		if spent := t.revise(left); spent != nil || effect != requestlog.ReadOnly {
-			t.add(&requestlog.Started{Call: c.ID, Effect: effect, Boundary: spent})
+		if spent := d.revise(left); spent != nil || effect != requestlog.ReadOnly {
+			d.add(&requestlog.Started{Call: c.ID, Effect: effect, Boundary: spent})
 		}
 		return nil
 	})
@@ -94,21 +97,22 @@ func judge(state *lineage.State, live negotiation.Boundary, need negotiation.Exp
 // returns its [*Refusal].
 func (c *Call) Invalid(ctx context.Context, cause error) error {
 	defer c.segment.lock()()
-	return c.commit(ctx, func(t *commit) error {
-		if t.Denial() != nil {
+	return c.attempt(ctx, func(d *draft) error {
+		if d.Denial() != nil {
 			return negotiationClosed(negotiation.Expansion{})
 		}
 		return invalid(cause)
 	})
 }
 
-// commit is the segment's, for a call that is open. It notes a refusal.
-func (c *Call) commit(ctx context.Context, plan func(*commit) error) error {
+// attempt commits on behalf of a call that is still open. If plan refuses the
+// call, the refusal is charged to the segment.
+func (c *Call) attempt(ctx context.Context, plan func(*draft) error) error {
 	g := c.segment
 	if err := c.usable(); err != nil {
 		return err
 	}
-	err := g.commit(ctx, plan)
+	err := g.record(ctx, plan)
 	if r, refused := errors.AsType[*Refusal](err); refused {
 		return g.ledger.refuse(c, r)
 	}
@@ -179,8 +183,8 @@ func (c *Call) Finish(ctx context.Context, code negotiation.Code, data []byte) e
 		c.drop()
 		return nil
 	}
-	err := g.commit(context.WithoutCancel(ctx), func(t *commit) error {
-		t.add(result)
+	err := g.record(context.WithoutCancel(ctx), func(d *draft) error {
+		d.add(result)
 		return nil
 	})
 	c.running = false // even if the log failed, so that nothing waits for it

@@ -12,57 +12,57 @@ import (
 // Cleanup closes what nobody answered. Nothing in this file has a decision to
 // write, so none of it can approve or deny.
 
-func (c *commit) closePending(why negotiation.Closure) {
-	if r := c.Pending(); r != nil {
-		c.add(&requestlog.Closed{Request: r.ID, Closure: why})
+func (d *draft) closePending(why negotiation.Closure) {
+	if r := d.Pending(); r != nil {
+		d.add(&requestlog.Closed{Request: r.ID, Closure: why})
 	}
 }
 
 // takeOver leaves no segment running, unless its host is alive.
-func (c *commit) takeOver() error {
-	if c.session.alive() {
-		return fmt.Errorf("session %q: %w", c.session.id, ErrBusy)
+func (d *draft) takeOver() error {
+	if d.session.alive() {
+		return fmt.Errorf("session %q: %w", d.session.id, ErrBusy)
 	}
-	if c.Activity() == requestlog.Running {
-		c.closePending(negotiation.HostRestarted)
-		c.add(&requestlog.Ended{Status: negotiation.Interrupted})
+	if d.Activity() == requestlog.Running {
+		d.closePending(negotiation.HostRestarted)
+		d.add(&requestlog.Ended{Status: negotiation.Interrupted})
 	}
 	return nil
 }
 
 // endTurn leaves the history well formed, and ends the turn and its grants.
-func (c *commit) endTurn(end *requestlog.Ended) {
-	c.closePending(negotiation.TurnTerminal)
-	c.settle(func(lineage.Call) bool { return true })
-	end.Boundary = c.revise(c.Boundary().AfterTurn())
-	c.add(end)
+func (d *draft) endTurn(end *requestlog.Ended) {
+	d.closePending(negotiation.TurnTerminal)
+	d.settle(func(lineage.Call) bool { return true })
+	end.Boundary = d.revise(d.Boundary().AfterTurn())
+	d.add(end)
 }
 
 // settle gives a result to each chosen call, children first so that a parent
 // can count them. A chosen call's children must be chosen too.
-func (c *commit) settle(chosen func(lineage.Call) bool) {
-	c.unstage()
-	for _, open := range slices.Backward(c.Turn().Open) {
-		if call, _ := c.Call(open.ID); chosen(call) {
+func (d *draft) settle(chosen func(lineage.Call) bool) {
+	d.unstage()
+	for _, open := range slices.Backward(d.Turn().Open) {
+		if call, _ := d.Call(open.ID); chosen(call) {
 			result := &requestlog.Finished{Call: call.ID, Tool: call.Tool, Hidden: call.Parent != ""}
-			if result.Code, result.Note = c.cutOff(call); result.Hidden {
+			if result.Code, result.Note = d.cutOff(call); result.Hidden {
 				result.Note = ""
 			}
-			c.add(result)
+			d.add(result)
 		}
 	}
 }
 
 // cutOff says what the model is told of a call that will get no other result.
-func (c *commit) cutOff(call lineage.Call) (negotiation.Code, string) {
+func (d *draft) cutOff(call lineage.Call) (negotiation.Code, string) {
 	const lost = "The call was cut off before its result was recorded"
-	r := c.Request(call.Request)
+	r := d.Request(call.Request)
 	switch {
 	case call.Resolution == requestlog.Happened:
 		return "", lost + ". The host confirms that it happened. Do not repeat it."
 	case call.Resolution == requestlog.NotHappened:
 		return negotiation.CodeNotHappened, lost + ". The host confirms that it did not happen. You may call it again."
-	case call.Resolution == requestlog.Unknown || call.Unaccounted() && c.Activity() != requestlog.Running:
+	case call.Resolution == requestlog.Unknown || call.Unaccounted() && d.Activity() != requestlog.Running:
 		return negotiation.CodeOutcomeUnknown, lost + ", and it is unknown whether it took effect. Check before you repeat it."
 	case call.Started:
 		return interrupted(call, r)

@@ -10,39 +10,46 @@ import (
 	"github.com/turnstate/turnstate/requestlog"
 )
 
-// A commit is records that are stored together or not at all, and the state
-// that they would give. Its first error sticks.
-type commit struct {
+// A draft holds records that will be stored together or not at all, and the
+// state that they would give. After its first error it takes no more records.
+type draft struct {
 	lineage.State
 	session *session
-	staged  []requestlog.Body // go in ahead of the first record added
+	now     time.Time         // the time of every record, and the one that deadlines are judged by
+	staged  []requestlog.Body // written ahead of the first record that is added
 	records []requestlog.Record
 	frames  []requestlog.Frame
 	err     error
 }
 
-func (c *commit) add(body requestlog.Body) {
-	c.unstage()
-	if c.err != nil {
-		return
-	}
-	state, r, f, err := c.Extend(c.session.engine.codec, body, time.Now())
-	if c.err = err; err == nil {
-		c.State, c.records, c.frames = state, append(c.records, r), append(c.frames, f)
-	}
+func (s *session) newDraft() draft {
+	return draft{State: s.state, session: s, now: time.Now()}
 }
 
-func (c *commit) unstage() {
-	staged := c.staged
-	c.staged = nil
+func (d *draft) add(body requestlog.Body) {
+	d.unstage()
+	if d.err != nil {
+		return
+	}
+	state, r, f, err := d.Extend(d.session.engine.codec, body, d.now)
+	if err != nil {
+		d.err = err
+		return
+	}
+	d.State, d.records, d.frames = state, append(d.records, r), append(d.frames, f)
+}
+
+func (d *draft) unstage() {
+	staged := d.staged
+	d.staged = nil
 	for _, body := range staged {
-		c.add(body)
+		d.add(body)
 	}
 }
 
 // revise returns next as the boundary's next revision, or nil if it is no change.
-func (c *commit) revise(next negotiation.Boundary) *negotiation.Boundary {
-	now := c.Boundary()
+func (d *draft) revise(next negotiation.Boundary) *negotiation.Boundary {
+	now := d.Boundary()
 	if next.Equal(now) {
 		return nil
 	}
@@ -50,38 +57,69 @@ func (c *commit) revise(next negotiation.Boundary) *negotiation.Boundary {
 	return &next
 }
 
-// commit stores what plan adds, and returns once it is durable. Whatever plan
-// concludes, a refusal too, holds at the store's head: if the head has moved it
-// is run again, so it must change nothing but c and its own results.
-func (s *session) commit(ctx context.Context, plan func(c *commit) error) error {
-	for c := &s.draft; ; {
-		*c = commit{State: s.state, session: s, records: c.records[:0]}
-		err := plan(c)
-		if c.err != nil {
-			err = c.err
+// commit stores the records that plan adds, and returns once they are durable.
+// It reports whether there were any.
+//
+// Another host may append at any time, so what plan concluded from our copy of
+// the state counts only once the store agrees that the copy was current. If plan
+// added records, the store's compare-and-swap says so. If it added none or
+// failed, we read the head again. Either way, if the head has moved, plan runs
+// again on the new state. So plan must change nothing but its draft and its own
+// results.
+func (s *session) commit(ctx context.Context, plan func(*draft) error) (wrote bool, _ error) {
+	for {
+		d := s.newDraft()
+		err := plan(&d)
+		if d.err != nil {
+			err = d.err
 		}
-		if err == nil && len(c.frames) > 0 {
-			if s.engine.config.ReadOnly {
-				return errors.New("the log was opened only for reading")
-			}
-			if err = s.engine.store.Append(ctx, c.frames...); err == nil {
-				s.adopt(c.State, c.records...)
-				clear(c.records)
-				c.frames = nil
-			}
-			if errors.Is(err, requestlog.ErrUncertain) && s.engine.orphans != nil {
-				s.giveUp(err) // this store goes on, but a segment that cannot tell what it wrote must not
-			}
+		if err == nil && len(d.frames) > 0 {
+			err = s.store(ctx, &d)
 			if !errors.Is(err, requestlog.ErrMoved) {
-				return err
+				return err == nil, err
 			}
 		}
 		moved, readErr := s.refresh(ctx)
 		if readErr != nil {
-			return readErr
+			return false, readErr
 		}
 		if !moved {
-			return err
+			return false, err
 		}
 	}
+}
+
+func (s *session) store(ctx context.Context, d *draft) error {
+	if s.engine.config.ReadOnly {
+		return errors.New("the log was opened only for reading")
+	}
+	err := s.engine.store.Append(ctx, d.frames...)
+	if err == nil {
+		s.adopt(d.State, d.records...)
+	}
+	if errors.Is(err, requestlog.ErrUncertain) && s.engine.orphans != nil {
+		s.giveUp(err) // a shared store goes on, but a segment that cannot tell what it wrote must not
+	}
+	return err
+}
+
+// acknowledge is commit for an operation whose success tells someone that a
+// change is durable. A retry finds the change already made and writes nothing,
+// but the earlier attempt may have failed exactly because the change did not
+// reach a standby. So the store must confirm it before we report success.
+func (s *session) acknowledge(ctx context.Context, plan func(*draft) error) error {
+	wrote, err := s.commit(ctx, plan)
+	if err != nil || wrote {
+		return err
+	}
+	return s.engine.confirm(ctx)
+}
+
+// confirm returns once all that was read from the store is durable where the
+// next host will look.
+func (e *Engine) confirm(ctx context.Context) error {
+	if e.config.ReadOnly || !e.store.Info().Confirms {
+		return nil
+	}
+	return e.store.Append(ctx)
 }

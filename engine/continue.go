@@ -46,11 +46,11 @@ func (e *Engine) Continue(ctx context.Context, cont Continuation) (seg *Segment,
 		}
 	}
 	err = e.with(ctx, cont.Session, func(s *session) error {
-		seg, err = s.claim(ctx, func(c *commit) (*lineage.State, error) {
-			if err := s.exists(); err != nil || c.Activity() == requestlog.Idle {
-				return &c.State, err
+		seg, err = s.claim(ctx, func(d *draft) (*lineage.State, error) {
+			if err := s.exists(); err != nil || d.Activity() == requestlog.Idle {
+				return &d.State, err
 			}
-			return nil, c.resume(ctx, cont)
+			return nil, d.resume(ctx, cont)
 		})
 		return err
 	})
@@ -59,10 +59,14 @@ func (e *Engine) Continue(ctx context.Context, cont Continuation) (seg *Segment,
 
 // claim commits a segment's first records and makes it the live one. Its plan
 // may return the state of a finished turn instead.
-func (s *session) claim(ctx context.Context, plan func(*commit) (*lineage.State, error)) (*Segment, error) {
+func (s *session) claim(ctx context.Context, plan func(*draft) (*lineage.State, error)) (*Segment, error) {
 	var finished *lineage.State
-	err := s.commit(ctx, func(c *commit) (err error) {
-		finished, err = plan(c)
+	var history []lineage.Entry
+	err := s.acknowledge(ctx, func(d *draft) (err error) {
+		finished, err = plan(d)
+		if err == nil && finished == nil && s.engine.config.CheckHistory {
+			history, err = d.history(ctx)
+		}
 		return err
 	})
 	switch {
@@ -75,23 +79,38 @@ func (s *session) claim(ctx context.Context, plan func(*commit) (*lineage.State,
 	}
 	s.engine.acquire(s.id) // until the segment ends
 	s.live = newSegment(s, &s.state)
+	s.live.history = history
 	return s.live, nil
 }
 
-func (c *commit) resume(ctx context.Context, cont Continuation) error {
-	if err := errors.Join(c.takeOver(), within("the meta", len(cont.Meta), maxEntry)); err != nil {
+// history returns the verified history that the session will have once d is stored.
+func (d *draft) history(ctx context.Context) (history []lineage.Entry, err error) {
+	s := d.session
+	if head := s.state.Head(); head.Seq > 0 {
+		history, err = s.state.History(s.engine.codec, s.engine.store.Newest(ctx, s.id, head.Seq))
+	}
+	for _, r := range d.records {
+		if e, visible := lineage.EntryOf(r); visible {
+			history = append(history, e)
+		}
+	}
+	return history, err
+}
+
+func (d *draft) resume(ctx context.Context, cont Continuation) error {
+	if err := errors.Join(d.takeOver(), within("the meta", len(cont.Meta), maxEntry)); err != nil {
 		return err
 	}
 	if o := cont.AcceptInDoubt; o != nil {
 		if err := o.validate(); err != nil {
 			return err
 		}
-		for _, call := range c.InDoubt() {
-			c.add(&requestlog.Resolved{Call: call.ID, Resolution: requestlog.Unknown, By: o.By, Why: o.Why})
+		for _, call := range d.InDoubt() {
+			d.add(&requestlog.Resolved{Call: call.ID, Resolution: requestlog.Unknown, By: o.By, Why: o.Why})
 		}
 	}
-	turn := c.Turn()
-	if err := obstacle(&c.State, cont.Workspace); err != nil {
+	turn := d.Turn()
+	if err := obstacle(&d.State, cont.Workspace); err != nil {
 		return err
 	}
 	if cont.Tools != nil {
@@ -103,15 +122,15 @@ func (c *commit) resume(ctx context.Context, cont Continuation) error {
 		if !cont.Repaired {
 			return parked(lineage.TranscriptMismatch, "the host's transcript is not the one last noted; restore it, or continue as repaired")
 		}
-		c.add(&requestlog.Noted{Transcript: cont.Transcript})
+		d.add(&requestlog.Noted{Transcript: cont.Transcript})
 	}
-	if err := c.change(cont.Change); err != nil {
+	if err := d.change(cont.Change); err != nil {
 		return err
 	}
-	claim := c.Continuation(newID[requestlog.SegmentID]())
+	claim := d.Continuation(newID[requestlog.SegmentID]())
 	claim.Meta = slices.Clone(cont.Meta)
-	c.add(claim)
-	return c.admit(ctx, turn.Began, true)
+	d.add(claim)
+	return d.admit(ctx, turn.Began, true)
 }
 
 // obstacle returns what parks an unfinished turn on this machine, if anything.
@@ -131,7 +150,7 @@ func checkWorkspace(own, given string) error {
 	}
 	now, err := paths.Resolve("", given)
 	if err != nil {
-		return fmt.Errorf("the workspace: %w", err)
+		return as(ErrInvalid, fmt.Errorf("the workspace: %w", err))
 	}
 	if now != own {
 		return parked(lineage.WorkspaceChanged, "the turn began in %s, not %s; continue it there, or begin a new turn", own, now)

@@ -110,7 +110,7 @@ func TestAStepCostsTheSameInALongTurn(t *testing.T) {
 	r.same([]int{m.appends, m.reads}, "[4000 0]")
 }
 
-func TestTheEngineKeepsNothingOfASessionAtRest(t *testing.T) {
+func TestTheEngineKeepsOnlyTheSessionsUsedLast(t *testing.T) {
 	r := newRig(t)
 	var began []weak.Pointer[requestlog.Began] // the state of a session holds its turn's
 	r.config.Observe = func(record requestlog.Record) {
@@ -131,6 +131,10 @@ func TestTheEngineKeepsNothingOfASessionAtRest(t *testing.T) {
 		r.ok(err)
 	}
 	r.same(len(began), "5")
+	for i := range 1024 {
+		_, err := r.Summary(r.ctx, requestlog.SessionID("other"+strconv.Itoa(i)))
+		r.is(err, requestlog.ErrNotFound)
+	}
 	for i, b := range began {
 		for tries := 0; b.Value() != nil; tries++ { // a client's goroutine may still be leaving
 			if tries == 1000 {
@@ -139,4 +143,20 @@ func TestTheEngineKeepsNothingOfASessionAtRest(t *testing.T) {
 			runtime.GC()
 		}
 	}
+}
+
+func TestASessionIsRestoredAndItsHistoryReadOnce(t *testing.T) {
+	r := newRig(t)
+	_, err := r.begin("s", "").End(r.ctx, negotiation.Paused, "")
+	r.ok(err)
+	r.config.CheckHistory = true
+	m := r.metered()
+	m.reads = 0
+
+	r.summary("s")
+	seg, err := r.Continue(r.ctx, engine.Continuation{Session: "s"})
+	r.ok(err)
+	history, err := seg.History(r.ctx)
+	r.ok(err)
+	r.same([]int{len(history), m.reads}, "[1 2]")
 }

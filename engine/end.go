@@ -63,16 +63,16 @@ func (g *Segment) Finish(ctx context.Context, message []byte) (Result, error) {
 		return Result{}, err
 	}
 	defer g.lock()()
-	err := g.commit(context.WithoutCancel(ctx), func(c *commit) error {
+	err := g.record(context.WithoutCancel(ctx), func(d *draft) error {
 		switch {
 		case g.running():
 			return errors.New("a call is still running")
 		case g.unseen && !g.ledger.budget.Final():
 			return ErrSteered
 		}
-		end := g.ledger.verdict(&c.State, g.live(&c.State))
+		end := g.ledger.verdict(&d.State, g.live(&d.State))
 		end.Message = slices.Clone(message)
-		c.endTurn(end)
+		d.endTurn(end)
 		return nil
 	})
 	if err != nil {
@@ -101,7 +101,7 @@ func (g *Segment) End(ctx context.Context, status negotiation.Status, why string
 		closure = negotiation.TurnTerminal
 	case negotiation.Stopped:
 	default:
-		return Result{}, fmt.Errorf("a host cannot end a segment as %q", status)
+		return Result{}, as(ErrInvalid, fmt.Errorf("a host cannot end a segment as %q", status))
 	}
 	defer g.lock()()
 	g.suspending = g.suspending || status == negotiation.Suspended
@@ -111,13 +111,13 @@ func (g *Segment) End(ctx context.Context, status negotiation.Status, why string
 			return Result{}, err
 		}
 	}
-	err := g.commit(context.WithoutCancel(ctx), func(c *commit) error {
-		if c.unstage(); status == negotiation.Suspended {
-			c.settleBystanders()
+	err := g.record(context.WithoutCancel(ctx), func(d *draft) error {
+		if d.unstage(); status == negotiation.Suspended {
+			d.settleBystanders()
 		} else {
-			c.closePending(closure)
+			d.closePending(closure)
 		}
-		c.add(&requestlog.Ended{Status: status, Why: clip(why, maxReason)})
+		d.add(&requestlog.Ended{Status: status, Why: storable(why, maxReason)})
 		return nil
 	})
 	if err != nil {
@@ -131,14 +131,14 @@ func (g *Segment) End(ctx context.Context, status negotiation.Status, why string
 
 // settleBystanders gives a result to each call that a suspension cut short,
 // other than those that wait for the answer, so that nothing is in doubt.
-func (c *commit) settleBystanders() {
+func (d *draft) settleBystanders() {
 	waiting := map[requestlog.CallID]bool{}
-	if r := c.Pending(); r != nil {
-		for call, open := c.Call(r.Call); open; call, open = c.Call(call.Parent) {
+	if r := d.Pending(); r != nil {
+		for call, open := d.Call(r.Call); open; call, open = d.Call(call.Parent) {
 			waiting[call.ID] = true
 		}
 	}
-	c.settle(func(call lineage.Call) bool { return !waiting[call.ID] && (call.Started || call.Parent != "") })
+	d.settle(func(call lineage.Call) bool { return !waiting[call.ID] && (call.Started || call.Parent != "") })
 }
 
 func (g *Segment) running() bool {
@@ -160,12 +160,12 @@ func (g *Segment) drain(ctx context.Context) error {
 			g.quiet = make(chan struct{})
 		}
 		quiet := g.quiet
-		g.session.mu.Unlock()
+		g.session.leave()
 		select {
 		case <-quiet:
 		case <-ctx.Done():
 		}
-		g.session.mu.Lock()
+		g.lock()
 	}
 	return nil
 }

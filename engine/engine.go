@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"sync"
 	"time"
 
@@ -16,13 +17,14 @@ import (
 	"github.com/turnstate/turnstate/requestlog"
 )
 
-// Config is the host's word for one start. The zero Config is a good one.
+// Config configures an [Engine]. It is not stored, so pass it at each start.
+// The zero Config is ready to use.
 type Config struct {
 	// Key makes each digest an HMAC. A log is written with one key or with
 	// none, and refuses to open otherwise.
 	Key []byte
-	// KeyFile holds the key, less white space around it, in the place of Key.
-	// No tool can reach it.
+	// KeyFile names a file that holds the HMAC key, and is used instead of Key.
+	// White space around the key is ignored. No tool can reach the file.
 	KeyFile string
 	// Policy is laid over every boundary. A log's own files are added to it.
 	Policy negotiation.Policy
@@ -38,6 +40,16 @@ type Config struct {
 	// that this engine writes or that reaches one of its segments. The session
 	// waits for it, and it must not call the engine. See also [Engine.Watch].
 	Observe func(requestlog.Record)
+	// Warn is told of a fault that no call returns, such as a client's error or
+	// panic. It must not call the engine. The default is package log.
+	Warn func(error)
+	// Expect lists records that the log must hold. They are checked before
+	// recovery writes anything, so an older copy of the log is left as it was.
+	Expect []requestlog.Checkpoint
+	// CheckHistory verifies a session's whole history before a segment is claimed,
+	// and not at the first [Segment.History]. A damaged one then parks the turn
+	// with nothing written.
+	CheckHistory bool
 	// ReadOnly recovers nothing and refuses every write.
 	ReadOnly bool
 }
@@ -49,11 +61,11 @@ type Engine struct {
 	config Config
 	// orphans is nil unless the store is one that hosts share.
 	orphans *orphans
+	cache   cache
 
-	mu       sync.Mutex
-	sessions map[requestlog.SessionID]*session // only those in use
-	server   *remote.Server
-	closed   bool
+	mu     sync.Mutex // guards what follows
+	server *remote.Server
+	closed bool
 }
 
 // Open is [New] on the bbolt log at path, which it creates if need be.
@@ -88,8 +100,13 @@ func New(ctx context.Context, store requestlog.Store, config Config) (*Engine, e
 	if err != nil {
 		return nil, err
 	}
-	if err := e.checkKey(ctx); err != nil {
+	if err := e.checkHMACKey(ctx); err != nil {
 		return nil, err
+	}
+	for _, checkpoint := range config.Expect {
+		if err := e.holds(ctx, checkpoint); err != nil {
+			return nil, err
+		}
 	}
 	if !config.ReadOnly {
 		e.orphans = orphansOf(store)
@@ -125,11 +142,19 @@ func configure(store requestlog.Store, config Config) (*Engine, error) {
 	if config.Policy, err = resolvePolicy(config.Policy, private); err != nil {
 		return nil, fmt.Errorf("the policy is invalid: %w", err)
 	}
-	return &Engine{store: store, codec: codec, config: config, sessions: map[requestlog.SessionID]*session{}}, nil
+	return &Engine{store: store, codec: codec, config: config, cache: cache{sessions: map[requestlog.SessionID]*session{}}}, nil
 }
 
-// checkKey tries the key on one record, so that a log never mixes keys.
-func (e *Engine) checkKey(ctx context.Context) error {
+func (e *Engine) warn(err error) {
+	if e.config.Warn != nil {
+		e.config.Warn(err)
+	} else {
+		log.Print("turnstate: ", err)
+	}
+}
+
+// checkHMACKey tries the HMAC key on one record, so that a log never mixes keys.
+func (e *Engine) checkHMACKey(ctx context.Context) error {
 	for head, err := range e.store.Sessions(ctx, requestlog.Idle) {
 		var f requestlog.Frame
 		if err == nil {

@@ -9,6 +9,14 @@ import (
 )
 
 var (
+	// ErrInvalid means that an argument is malformed or over a limit. Nothing was written.
+	ErrInvalid = errors.New("the input is invalid")
+	// ErrForbidden means that the host's policy or a deny entry does not permit a change.
+	ErrForbidden = errors.New("the change is forbidden")
+	// ErrFinished means that an operation needs an unfinished turn, and the turn is over.
+	ErrFinished = errors.New("the turn is over")
+	// ErrNotInDoubt means that a call cannot be resolved, because its outcome is known or it never started.
+	ErrNotInDoubt = errors.New("the call is not in doubt")
 	// ErrBusy means that a host that is alive is running the session's turn.
 	ErrBusy = errors.New("a live host is running this turn")
 	// ErrKeyReused means that a turn key came again with other input.
@@ -40,3 +48,19 @@ type Settled struct {
 func (s *Settled) Error() string {
 	return fmt.Sprintf("request %s already has its outcome: %s", s.Request, s.Outcome)
 }
+
+// as returns err with its message unchanged, such that [errors.Is] also finds
+// the sentinel in it. It returns nil for nil.
+func as(sentinel, err error) error {
+	if err == nil {
+		return nil
+	}
+	return classified{err, sentinel}
+}
+
+type classified struct {
+	error
+	sentinel error
+}
+
+func (c classified) Unwrap() []error { return []error{c.error, c.sentinel} }

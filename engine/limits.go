@@ -24,13 +24,16 @@ const (
 	// orphanPause is the wait between attempts to recover a session that this
 	// host gave up, which its peers cannot continue meanwhile.
 	orphanPause = time.Second
+	// maxIdleSessions and maxIdleBytes bound the sessions that stay in memory
+	// between operations. The bytes leave room for the largest gated turn.
+	maxIdleSessions, maxIdleBytes = 1024, 96 << 20
 	// recoverers is how many sessions recover at once, and so share a commit.
 	recoverers = 64
 )
 
 func within(what string, size, limit int) error {
 	if size > limit {
-		return fmt.Errorf("%s: %d bytes is over the limit of %d", what, size, limit)
+		return as(ErrInvalid, fmt.Errorf("%s: %d bytes is over the limit of %d", what, size, limit))
 	}
 	return nil
 }

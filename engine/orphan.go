@@ -57,7 +57,7 @@ func (o *orphans) adopt(e *Engine, id requestlog.SessionID) {
 				return
 			}
 			// After an uncertain commit, giveUp has started another worker.
-			err := e.update(o.life, id, (*commit).takeOver)
+			err := e.update(o.life, id, (*draft).takeOver)
 			if err == nil || ofOneSession(err) || errors.Is(err, ErrBusy) || errors.Is(err, requestlog.ErrNotFound) ||
 				errors.Is(err, requestlog.ErrUncertain) || errors.Is(err, requestlog.ErrClosed) {
 				return

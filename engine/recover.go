@@ -25,7 +25,7 @@ func (e *Engine) recoverAll(ctx context.Context) error {
 	for worker := range errs {
 		wg.Go(func() {
 			for i := worker; i < len(dead) && errs[worker] == nil; i += len(errs) {
-				err := e.update(ctx, dead[i], (*commit).takeOver)
+				err := e.update(ctx, dead[i], (*draft).takeOver)
 				if err != nil && !ofOneSession(err) && !errors.Is(err, ErrBusy) {
 					errs[worker] = fmt.Errorf("recovering session %q: %w", dead[i], err)
 				}
@@ -46,14 +46,17 @@ func (o Operator) validate() error {
 // Resolve records what became of a call in doubt, which the model is told when
 // the turn continues. It runs nothing.
 func (e *Engine) Resolve(ctx context.Context, session requestlog.SessionID, call requestlog.CallID, r requestlog.Resolution, o Operator) error {
-	if err := o.validate(); err != nil {
+	if err := errors.Join(as(ErrInvalid, r.Validate()), o.validate()); err != nil {
 		return err
 	}
-	return e.update(ctx, session, func(c *commit) error {
-		if err := c.takeOver(); err != nil {
+	return e.update(ctx, session, func(d *draft) error {
+		if err := errors.Join(d.unfinished(), d.takeOver()); err != nil {
 			return err
 		}
-		c.add(&requestlog.Resolved{Call: call, Resolution: r, By: o.By, Why: o.Why})
+		if open, _ := d.Call(call); !open.Unaccounted() {
+			return as(ErrNotInDoubt, fmt.Errorf("call %s is not in doubt", call))
+		}
+		d.add(&requestlog.Resolved{Call: call, Resolution: r, By: o.By, Why: o.Why})
 		return nil
 	})
 }
@@ -63,11 +66,11 @@ func (e *Engine) Abandon(ctx context.Context, session requestlog.SessionID, o Op
 	if err := o.validate(); err != nil {
 		return err
 	}
-	return e.update(ctx, session, func(c *commit) error {
-		if err := c.takeOver(); err != nil {
+	return e.update(ctx, session, func(d *draft) error {
+		if err := errors.Join(d.unfinished(), d.takeOver()); err != nil {
 			return err
 		}
-		c.endTurn(&requestlog.Ended{Status: negotiation.Abandoned, By: o.By, Why: o.Why})
+		d.endTurn(&requestlog.Ended{Status: negotiation.Abandoned, By: o.By, Why: o.Why})
 		return nil
 	})
 }

@@ -23,7 +23,7 @@ type Segment struct {
 	leaving context.Context
 	leave   context.CancelCauseFunc
 
-	// The rest is guarded by session.mu, and dies with the segment.
+	// The rest is guarded by the session's lock, and dies with the segment.
 	ledger     ledger
 	staged     []requestlog.Body // safe to lose, so they wait for the next commit
 	open       map[requestlog.CallID]*Call
@@ -61,27 +61,27 @@ func (g *Segment) TempDir() string { return g.began.TempDir }
 // Admission returns the bytes that the turn was admitted with.
 func (g *Segment) Admission() []byte { return slices.Clone(g.began.Admission) }
 
+// lock takes the session's lock, for work that must be done even if the caller's
+// context has ended. Other work uses [session.enter].
 func (g *Segment) lock() (unlock func()) {
-	g.session.mu.Lock()
-	return g.session.mu.Unlock
+	g.session.lock <- struct{}{}
+	return g.session.leave
 }
 
-// commit is the session's, for as long as this segment is the live one.
-func (g *Segment) commit(ctx context.Context, plan func(*commit) error) error {
-	wrote := false
+// record commits to the session, with the staged records first. It fails once
+// the segment has ended, which any refresh of the state may discover.
+func (g *Segment) record(ctx context.Context, plan func(*draft) error) error {
 	if g.result != nil {
 		return ErrEnded
 	}
-	err := g.session.commit(ctx, func(c *commit) error {
+	wrote, err := g.session.commit(ctx, func(d *draft) error {
 		if g.result != nil {
 			return ErrEnded
 		}
-		c.staged = g.staged
-		err := plan(c)
-		wrote = len(c.frames) > 0
-		return err
+		d.staged = g.staged
+		return plan(d)
 	})
-	if err == nil && wrote {
+	if wrote {
 		g.staged = nil
 	}
 	return err
@@ -89,13 +89,16 @@ func (g *Segment) commit(ctx context.Context, plan func(*commit) error) error {
 
 // sync reads what other hosts wrote.
 func (g *Segment) sync(ctx context.Context) error {
-	return g.commit(ctx, func(*commit) error { return nil })
+	return g.record(ctx, func(*draft) error { return nil })
 }
 
 func (g *Segment) write(ctx context.Context, body requestlog.Body) error {
-	defer g.lock()()
-	return g.commit(ctx, func(c *commit) error {
-		c.add(body)
+	if err := g.session.enter(ctx); err != nil {
+		return err
+	}
+	defer g.session.leave()
+	return g.record(ctx, func(d *draft) error {
+		d.add(body)
 		return nil
 	})
 }
@@ -155,7 +158,10 @@ func (v View) MayAsk() bool { return v.Denial == nil && !v.Final && v.Boundary.N
 
 // View returns how the negotiation stands now.
 func (g *Segment) View(ctx context.Context) (View, error) {
-	defer g.lock()()
+	if err := g.session.enter(ctx); err != nil {
+		return View{}, err
+	}
+	defer g.session.leave()
 	if err := g.sync(ctx); err != nil {
 		return View{}, err
 	}
@@ -193,9 +199,12 @@ func (g *Segment) CheckTools(registered []string) error {
 // History returns the session's verified history, all of it durable. It is
 // read from the log once. The entries are read-only.
 func (g *Segment) History(ctx context.Context) ([]lineage.Entry, error) {
-	defer g.lock()()
-	err := g.commit(ctx, func(c *commit) error {
-		c.unstage()
+	if err := g.session.enter(ctx); err != nil {
+		return nil, err
+	}
+	defer g.session.leave()
+	err := g.record(ctx, func(d *draft) error {
+		d.unstage()
 		return nil
 	})
 	if s := g.session; err == nil && g.history == nil {

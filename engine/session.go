@@ -1,60 +1,63 @@
 package engine
 
 import (
+	"container/list"
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 
 	"github.com/turnstate/turnstate/lineage"
 	"github.com/turnstate/turnstate/requestlog"
 )
 
-// A session is the engine's copy of one session's state, kept while a segment
-// or an operation uses it. The store's compare-and-swap, not mu, is what makes
-// a write safe: another host may append at any time.
+// A session is the engine's copy of one session's state. Its lock keeps this
+// process's goroutines apart. What makes a write safe is the store's
+// compare-and-swap, since another host may append at any time.
 type session struct {
 	engine *Engine
 	id     requestlog.SessionID
-	users  int // guarded by engine.mu
 
-	mu     sync.Mutex // guards what follows, and the live segment's fields
+	// Guarded by the cache's mutex.
+	users int
+	idle  *list.Element
+
+	// lock is full while it is held. It guards what follows, and the live
+	// segment's fields. It is a channel so that waiting can obey a context.
+	lock   chan struct{}
 	loaded bool
 	state  lineage.State
 	holder requestlog.Holder
 	live   *Segment
-	draft  commit // reused, since a commit is large
 }
 
-func (e *Engine) acquire(id requestlog.SessionID) *session {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	s := e.sessions[id]
-	if s == nil {
-		s = &session{engine: e, id: id}
-		e.sessions[id] = s
+// enter takes the session's lock. It fails only if ctx ends while it must wait.
+func (s *session) enter(ctx context.Context) error {
+	select {
+	case s.lock <- struct{}{}:
+		return nil
+	default:
 	}
-	s.users++
-	return s
+	select {
+	case s.lock <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return fmt.Errorf("waiting for session %q: %w", s.id, ctx.Err())
+	}
 }
 
-func (s *session) release() {
-	s.engine.mu.Lock()
-	defer s.engine.mu.Unlock()
-	if s.users--; s.users == 0 {
-		delete(s.engine.sessions, s.id)
-	}
-}
+func (s *session) leave() { <-s.lock }
 
 // with runs f on the session, locked and up to date.
 func (e *Engine) with(ctx context.Context, id requestlog.SessionID, f func(*session) error) error {
 	if err := id.Validate(); err != nil {
-		return err
+		return as(ErrInvalid, err)
 	}
 	s := e.acquire(id)
 	defer s.release()
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	if err := s.enter(ctx); err != nil {
+		return err
+	}
+	defer s.leave()
 	if _, err := s.refresh(ctx); err != nil {
 		return err
 	}
@@ -62,16 +65,18 @@ func (e *Engine) with(ctx context.Context, id requestlog.SessionID, f func(*sess
 }
 
 // update commits to a session that has had a turn.
-func (e *Engine) update(ctx context.Context, id requestlog.SessionID, plan func(*commit) error) error {
+func (e *Engine) update(ctx context.Context, id requestlog.SessionID, plan func(*draft) error) error {
 	return e.with(ctx, id, func(s *session) error {
-		if err := s.exists(); err != nil {
-			return err
-		}
-		return s.commit(ctx, plan)
+		return s.acknowledge(ctx, func(d *draft) error {
+			if err := s.exists(); err != nil {
+				return err
+			}
+			return plan(d)
+		})
 	})
 }
 
-// exists reports whether the session has a turn to act on.
+// exists returns an error unless the session has a turn to act on.
 func (s *session) exists() error {
 	if err := s.retired(); err != nil || s.state.Turn().ID != "" {
 		return err
@@ -79,9 +84,21 @@ func (s *session) exists() error {
 	return fmt.Errorf("a turn of session %q: %w", s.id, requestlog.ErrNotFound)
 }
 
+// retired returns an error if the session was pruned or salvaged.
 func (s *session) retired() error {
-	if p := s.state.Parked(); p != nil && s.state.Activity() == requestlog.Idle {
+	if s.state.Activity() != requestlog.Idle {
+		return nil
+	}
+	if p := s.state.Parked(); p != nil {
 		return p
+	}
+	return nil
+}
+
+// unfinished returns an error if the session's latest turn is over.
+func (d *draft) unfinished() error {
+	if status := d.Turn().Status; status.Over() {
+		return fmt.Errorf("session %q: %w, as %s; begin a new one", d.session.id, ErrFinished, status)
 	}
 	return nil
 }
@@ -111,7 +128,7 @@ func (s *session) refresh(ctx context.Context) (moved bool, err error) {
 	case at.Seq == 0:
 		s.state = lineage.Empty(s.id)
 	default:
-		state, err := lineage.Restore(codec, at, store.Newest(ctx, s.id, at.Seq))
+		state, err := s.state.Advance(codec, at, store.Newest(ctx, s.id, at.Seq))
 		if err != nil {
 			return false, err
 		}

@@ -47,7 +47,7 @@ func (e *Engine) Summary(ctx context.Context, id requestlog.SessionID) (Summary,
 			return fmt.Errorf("session %q: %w", id, requestlog.ErrNotFound)
 		}
 		sum.Head, sum.Time = s.state.Head(), s.state.Time()
-		c := commit{State: s.state, session: s} // never stored
+		c := s.newDraft() // never stored
 		sum.Unrecovered = c.takeOver() == nil && len(c.frames) > 0
 		sum.Turn, sum.Denial, sum.InDoubt = copyTurn(c.Turn()), copyOf(c.Denial()), copyCalls(c.InDoubt())
 		sum.Request, sum.Pending = copyRequest(c.LastRequest()), copyRequest(c.Pending())

@@ -99,8 +99,8 @@ func (g *Segment) Resume(ctx context.Context, client Client) ([]*Call, error) {
 		return nil, err
 	}
 	defer g.lock()()
-	err := g.commit(context.WithoutCancel(ctx), func(c *commit) error {
-		c.settle(func(call lineage.Call) bool { return call.Seq < g.first && (call.Started || call.Parent != "") })
+	err := g.record(context.WithoutCancel(ctx), func(d *draft) error {
+		d.settle(func(call lineage.Call) bool { return call.Seq < g.first && (call.Started || call.Parent != "") })
 		return nil
 	})
 	if err != nil {

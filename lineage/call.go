@@ -148,10 +148,10 @@ func (s *State) use(tool string) {
 }
 
 func (s *State) resolve(b *requestlog.Resolved) error {
-	switch {
-	case b.Resolution != requestlog.Happened && b.Resolution != requestlog.NotHappened && b.Resolution != requestlog.Unknown:
-		return fmt.Errorf("the resolution %q is not happened, not_happened or unknown", b.Resolution)
-	case !slices.ContainsFunc(s.InDoubt(), func(c Call) bool { return c.ID == b.Call }):
+	if err := b.Resolution.Validate(); err != nil {
+		return err
+	}
+	if c, _ := s.Call(b.Call); !c.Unaccounted() || s.Activity() != requestlog.Unfinished {
 		return fmt.Errorf("call %s is not in doubt", b.Call)
 	}
 	s.update(b.Call, false, func(c *Call) { c.Resolution = b.Resolution })

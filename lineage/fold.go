@@ -17,14 +17,19 @@ func (s State) Fold(codec requestlog.Codec, f requestlog.Frame) (State, requestl
 	if err != nil {
 		return State{}, r, unreadable(f.Seq(), err)
 	}
-	if err := s.fold(r); err != nil {
+	if err := s.fold(r, len(f.Bytes())); err != nil {
 		return State{}, r, err
 	}
 	return s, r, nil
 }
 
-func (s *State) fold(r requestlog.Record) error {
-	if r.Session != s.head.Session || r.Seq != s.head.Seq+1 || r.Prev != s.head.Digest {
+// precedes reports whether r is the record that comes next after s.
+func (s *State) precedes(r requestlog.Record) bool {
+	return r.Session == s.head.Session && r.Seq == s.head.Seq+1 && r.Prev == s.head.Digest
+}
+
+func (s *State) fold(r requestlog.Record, size int) error {
+	if !s.precedes(r) {
 		return broken(ChainBroken, r, fmt.Errorf("it does not follow record %d of session %q", s.head.Seq, s.head.Session))
 	}
 	if err := s.apply(r); err != nil {
@@ -36,7 +41,7 @@ func (s *State) fold(r requestlog.Record) error {
 	if _, skipped := r.Body.(*requestlog.Skipped); r.Activity != s.Activity() || !skipped && r.Key != s.key(r.Body) {
 		return broken(InvalidRecord, r, errors.New("its envelope contradicts its body"))
 	}
-	s.advance(r)
+	s.moveTo(r, size)
 	return nil
 }
 
@@ -53,13 +58,13 @@ func (s State) Extend(codec requestlog.Codec, body requestlog.Body, now time.Tim
 		return State{}, r, f, err
 	}
 	r.Digest = f.Checkpoint().Digest
-	s.advance(r)
+	s.moveTo(r, len(f.Bytes()))
 	return s, r, f, nil
 }
 
-// advance takes in what is known only once a record has its digest.
-func (s *State) advance(r requestlog.Record) {
-	s.head, s.time = r.Checkpoint(), r.Time
+// moveTo makes r the head. Its digest and size are known only once it is sealed.
+func (s *State) moveTo(r requestlog.Record, size int) {
+	s.head, s.time, s.size = r.Checkpoint(), r.Time, s.size+size
 	if _, ok := r.Body.(*requestlog.Ended); ok {
 		s.segmentEnd = r.Digest
 	}

@@ -57,16 +57,27 @@ func broken(reason Reason, r requestlog.Record, err error) *Parked {
 	return p
 }
 
-// unreadable parks on a fault of the log. Any other failure to read passes as
-// it is, since trying again may help.
-func unreadable(seq requestlog.Seq, err error) error {
+// ParkOf returns err as a reason to park, or nil if it is none. A fault of the
+// log is one. Any other failure to read is not, since trying again may help.
+func ParkOf(err error) *Parked {
+	if p, ok := errors.AsType[*Parked](err); ok {
+		return p
+	}
 	switch {
 	case errors.Is(err, requestlog.ErrKey):
-		return &Parked{Reason: KeyMismatch, Seq: seq, Err: err}
+		return &Parked{Reason: KeyMismatch, Err: err}
 	case errors.Is(err, requestlog.ErrNewer):
-		return &Parked{Reason: NewerFormat, Seq: seq, Err: err}
+		return &Parked{Reason: NewerFormat, Err: err}
 	case errors.Is(err, requestlog.ErrDamaged):
-		return &Parked{Reason: ChainBroken, Seq: seq, Err: err}
+		return &Parked{Reason: ChainBroken, Err: err}
+	}
+	return nil
+}
+
+// unreadable returns the error for a record that could not be read.
+func unreadable(seq requestlog.Seq, err error) error {
+	if p := ParkOf(err); p != nil {
+		return &Parked{Reason: p.Reason, Seq: seq, Err: p.Err}
 	}
 	return err
 }

@@ -12,26 +12,47 @@ import (
 // backwards, it reads only as far as the latest turn's first record, so its
 // cost is that turn's. A failed read is an error, and never an empty state.
 func Restore(codec requestlog.Codec, head requestlog.Checkpoint, newest iter.Seq2[requestlog.Frame, error]) (State, error) {
-	var chain []requestlog.Record
-	err := walkBack(codec, head, newest, func(r requestlog.Record) bool {
-		chain = append(chain, r)
+	return State{}.Advance(codec, head, newest)
+}
+
+// Advance is [Restore] for a caller that holds an earlier state of the session.
+// If the chain leads back to s, only the records after s are read. It is for
+// package engine.
+func (s State) Advance(codec requestlog.Codec, head requestlog.Checkpoint, newest iter.Seq2[requestlog.Frame, error]) (State, error) {
+	type link struct {
+		requestlog.Record
+		size int
+	}
+	var chain []link
+	err := walkBack(codec, head, newest, func(r requestlog.Record, size int) bool {
+		chain = append(chain, link{r, size})
 		_, first := r.Body.(*requestlog.Began)
-		return !first
+		return !first && !s.precedes(r)
 	})
 	if err != nil {
 		return State{}, err
 	}
-	s, first := Empty(head.Session), chain[len(chain)-1]
-	if b, ok := first.Body.(*requestlog.Began); ok && first.Seq > 1 {
-		s.head.Seq, s.head.Digest = first.Seq-1, first.Prev
-		s.boundary, s.replay = b.Boundary, b.Replay
+	if first := chain[len(chain)-1].Record; !s.precedes(first) {
+		s = before(first)
 	}
-	for _, r := range slices.Backward(chain) {
-		if err := s.fold(r); err != nil {
+	for _, l := range slices.Backward(chain) {
+		if err := s.fold(l.Record, l.size); err != nil {
 			return State{}, err
 		}
 	}
 	return s, nil
+}
+
+// before returns the state from which a restore folds r, the first record of a
+// turn or of a session. A turn's first record repeats all that is needed of the
+// turns before it.
+func before(r requestlog.Record) State {
+	s := Empty(r.Session)
+	if b, ok := r.Body.(*requestlog.Began); ok && r.Seq > 1 {
+		s.head.Seq, s.head.Digest = r.Seq-1, r.Prev
+		s.boundary, s.replay = b.Boundary, b.Replay
+	}
+	return s
 }
 
 // History returns what the model has seen as of s, oldest first, given the
@@ -39,9 +60,12 @@ func Restore(codec requestlog.Codec, head requestlog.Checkpoint, newest iter.Seq
 // parks unless the entries give s's replay digest.
 func (s *State) History(codec requestlog.Codec, newest iter.Seq2[requestlog.Frame, error]) ([]Entry, error) {
 	var history []Entry
-	err := walkBack(codec, s.head, newest, func(r requestlog.Record) bool {
+	err := walkBack(codec, s.head, newest, func(r requestlog.Record, size int) bool {
 		e, visible := EntryOf(r)
 		if visible {
+			if 2*len(e.Data) < size-1024 {
+				e.Data = slices.Clone(e.Data) // or it would keep its record's boundary in memory
+			}
 			history = append(history, e)
 		}
 		return e.Kind != EntryReplacement
@@ -65,7 +89,7 @@ func (s *State) History(codec requestlog.Codec, newest iter.Seq2[requestlog.Fram
 func Holds(codec requestlog.Codec, head, expect requestlog.Checkpoint, newest iter.Seq2[requestlog.Frame, error]) error {
 	at := head
 	if head.Seq >= expect.Seq {
-		err := walkBack(codec, head, newest, func(r requestlog.Record) bool {
+		err := walkBack(codec, head, newest, func(r requestlog.Record, _ int) bool {
 			at = r.Checkpoint()
 			return r.Seq > expect.Seq
 		})
@@ -82,7 +106,7 @@ func Holds(codec requestlog.Codec, head, expect requestlog.Checkpoint, newest it
 
 // walkBack verifies each digest and link from want backwards, until visit
 // returns false or has seen the session's first record.
-func walkBack(codec requestlog.Codec, want requestlog.Checkpoint, newest iter.Seq2[requestlog.Frame, error], visit func(requestlog.Record) bool) error {
+func walkBack(codec requestlog.Codec, want requestlog.Checkpoint, newest iter.Seq2[requestlog.Frame, error], visit func(r requestlog.Record, size int) bool) error {
 	for f, err := range newest {
 		if err != nil {
 			return unreadable(want.Seq, err)
@@ -94,7 +118,7 @@ func walkBack(codec requestlog.Codec, want requestlog.Checkpoint, newest iter.Se
 		if r.Checkpoint() != want {
 			break
 		}
-		if !visit(r) || r.Seq == 1 {
+		if !visit(r, len(f.Bytes())) || r.Seq == 1 {
 			return nil
 		}
 		want.Seq, want.Digest = r.Seq-1, r.Prev

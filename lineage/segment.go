@@ -23,6 +23,7 @@ func (s *State) begin(r requestlog.Record, b *requestlog.Began) error {
 		}
 	}
 	s.turn = Turn{ID: b.Turn, Seq: r.Seq, Began: b, Status: negotiation.Running, Segment: b.Segment, Segments: 1, Meta: b.Meta}
+	s.size = 0
 	s.denial, s.requests, s.segmentEnd = nil, nil, requestlog.Digest{}
 	return check(s.boundary.Equal(s.boundary.AfterTurn()), "it carries a grant over from another turn")
 }

@@ -18,6 +18,7 @@ type State struct {
 	retired  requestlog.Retirement
 
 	turn       Turn
+	size       int // of the turn's records
 	denial     *Denial
 	segmentEnd requestlog.Digest // of the last segment's last record
 	requests   *Request          // the turn's, newest first
@@ -42,6 +43,9 @@ func (s *State) Replay() requestlog.Digest { return s.replay }
 
 // Turn returns the session's latest turn, or the zero Turn if it has had none.
 func (s *State) Turn() Turn { return s.turn }
+
+// Size returns the bytes stored for the latest turn. It is for package engine.
+func (s *State) Size() int { return s.size }
 
 // Denial returns the latest turn's denial, or nil if it holds none.
 func (s *State) Denial() *Denial { return s.denial }

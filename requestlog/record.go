@@ -1,6 +1,7 @@
 package requestlog
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/turnstate/turnstate/negotiation"
@@ -117,6 +118,14 @@ const (
 	NotHappened Resolution = "not_happened"
 	Unknown     Resolution = "unknown"
 )
+
+// Validate reports why r is not a resolution.
+func (r Resolution) Validate() error {
+	if r != Happened && r != NotHappened && r != Unknown {
+		return fmt.Errorf("the resolution %q is not happened, not_happened or unknown", r)
+	}
+	return nil
+}
 
 // Requested opens a request.
 type Requested struct {

@@ -97,7 +97,10 @@ func (h *host) start(ctx context.Context, mv move) error {
 	if err := h.audit(ctx, store); err != nil {
 		return err
 	}
-	config := engine.Config{Policy: negotiation.Policy{Deny: h.needs[thing(mv.option("forbid"))]}}
+	config := engine.Config{
+		Policy: negotiation.Policy{Deny: h.needs[thing(mv.option("forbid"))]},
+		Warn:   func(error) {}, // the scripted clients fail on purpose
+	}
 	if mv.has("bypass") {
 		config.Policy.Modes = []negotiation.Mode{negotiation.Bypass}
 	}

@@ -1,0 +1,157 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/turnstate/turnstate/lineage"
+	"github.com/turnstate/turnstate/negotiation"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+// await shows a pending request to the client, and returns it with its outcome.
+//
+// Three things race to settle the request: the client's reply, an answer from
+// elsewhere, and the closure that we write when ctx ends. We do not choose among
+// them. Each is a commit, the fold accepts only the first, and we read the
+// winner from the state. A client that replies after we have left still commits
+// its own answer, which is how a late "no" counts.
+func (g *Segment) await(ctx context.Context, r *lineage.Request, client Client) (*lineage.Request, error) {
+	defer g.session.engine.acquire(g.session.id).release() // the segment may end while we wait
+	ctx, stop := g.askContext(ctx)
+	replied := g.prompt(ctx, stop, *copyRequest(r), client)
+	watchErr := g.watch(ctx, r.ID)
+	stop(nil)
+	if err := errors.Join(watchErr, g.collect(replied)); err != nil {
+		return nil, err
+	}
+	return g.closeIfPending(ctx, r.ID)
+}
+
+// askContext returns the context of one request. Its cause says why nobody
+// answered, and the first cause is the one that counts.
+func (g *Segment) askContext(ctx context.Context) (context.Context, context.CancelCauseFunc) {
+	cancelTimer := context.CancelFunc(func() {})
+	if timeout := g.session.engine.config.AskTimeout; timeout > 0 {
+		ctx, cancelTimer = context.WithTimeout(ctx, timeout)
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	unhook := context.AfterFunc(g.leaving, func() { cancel(context.Cause(g.leaving)) })
+	return ctx, func(cause error) {
+		cancel(cause)
+		cancelTimer()
+		unhook()
+	}
+}
+
+// prompt asks the client on another goroutine, commits its answer if it gives
+// one, and then calls stop. The channel gets the commit's error, or is closed.
+func (g *Segment) prompt(ctx context.Context, stop context.CancelCauseFunc, r lineage.Request, client Client) <-chan error {
+	e, replied := g.session.engine, make(chan error, 1)
+	go func() {
+		// Deferred, since a client may end its goroutine, as t.Fatal does.
+		defer close(replied)
+		defer stop(errDismissed)
+		answer, noAnswer := e.consult(ctx, r, client)
+		if noAnswer != nil {
+			stop(noAnswer)
+			return
+		}
+		_, err := e.answer(context.WithoutCancel(ctx), r.Session, r.ID, answer)
+		if _, lost := errors.AsType[*Settled](err); !lost {
+			replied <- err
+		}
+	}()
+	return replied
+}
+
+// collect gives a client that was told to stop a moment to commit an answer
+// that it already has. A failure after that moment can only be a warning.
+func (g *Segment) collect(replied <-chan error) error {
+	select {
+	case err := <-replied:
+		return err
+	case <-time.After(clientGrace):
+	}
+	go func() {
+		if err := <-replied; err != nil {
+			g.session.engine.warn(fmt.Errorf("a late answer in session %q was not recorded: %w", g.session.id, err))
+		}
+	}()
+	return nil
+}
+
+// closeIfPending closes the request for the reason that ctx ended, unless it has
+// an outcome or is to stay pending, and returns it.
+func (g *Segment) closeIfPending(ctx context.Context, id requestlog.RequestID) (*lineage.Request, error) {
+	defer g.lock()()
+	state := &g.session.state
+	if errors.Is(context.Cause(ctx), ErrSuspend) && isPending(state, id) {
+		g.suspending = true
+		return nil, ErrSuspend
+	}
+	err := g.record(context.WithoutCancel(ctx), func(d *draft) error {
+		if isPending(&d.State, id) {
+			d.closePending(closureOf(ctx))
+		}
+		return nil
+	})
+	return state.Request(id), err
+}
+
+func isPending(state *lineage.State, id requestlog.RequestID) bool {
+	r := state.Pending()
+	return r != nil && r.ID == id
+}
+
+// watch returns once the request is no longer pending, or ctx ends.
+func (g *Segment) watch(ctx context.Context, id requestlog.RequestID) error {
+	s := g.session
+	look := func(sync bool) (head requestlog.Seq, pending bool, err error) {
+		defer g.lock()()
+		if sync && isPending(&s.state, id) {
+			err = g.sync(ctx)
+		}
+		return s.state.Head().Seq, isPending(&s.state, id), err
+	}
+	head, pending, err := look(false)
+	for pending && err == nil {
+		if err = s.engine.store.Wait(ctx, s.id, head); err == nil {
+			head, pending, err = look(true)
+		}
+	}
+	if ctx.Err() != nil || !pending {
+		return nil //nolint:nilerr // the caller reads why ctx ended
+	}
+	return err
+}
+
+// awaitInherited shows the client a request that an earlier segment left pending.
+func (g *Segment) awaitInherited(ctx context.Context, client Client) error {
+	unlock := g.lock()
+	r, err := g.session.state.Pending(), g.halted()
+	unlock()
+	if err != nil || r == nil || r.Seq > g.first {
+		return err
+	}
+	g.queue <- struct{}{}
+	defer func() { <-g.queue }()
+	_, err = g.await(ctx, r, client)
+	return err
+}
+
+func closureOf(ctx context.Context) negotiation.Closure {
+	switch cause := context.Cause(ctx); {
+	case errors.Is(cause, errDismissed):
+		return negotiation.Dismissed
+	case errors.Is(cause, errUnattended):
+		return negotiation.Unattended
+	case errors.Is(cause, ErrStopped):
+		return negotiation.TurnStopped
+	case errors.Is(cause, context.DeadlineExceeded):
+		return negotiation.TimedOut
+	}
+	return negotiation.Aborted
+}
