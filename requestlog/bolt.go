@@ -89,7 +89,7 @@ func openBolt(path string, mode OpenMode) (*Bolt, error) {
 func (b *Bolt) Path() string { return b.file.Path() }
 
 // Info implements [Store].
-func (b *Bolt) Info() Info { return Info{Path: b.Path()} }
+func (b *Bolt) Info() Info { return Info{Path: b.Path(), Confirms: true} }
 
 // Backup writes to w a copy of the log that holds every append acknowledged
 // before the call, and none that is not durable. Appends go on meanwhile however
@@ -143,6 +143,8 @@ func fromFile(err error) error {
 	}
 	_, isDamage := errors.AsType[pagecheck.Damage](err)
 	switch {
+	case errors.Is(err, boltfile.ErrUncertain) && isDamage:
+		return fmt.Errorf("%w: %w: %w", ErrUncertain, ErrDamaged, err)
 	case errors.Is(err, boltfile.ErrUncertain):
 		return fmt.Errorf("%w: %w", ErrUncertain, err)
 	case errors.Is(err, boltfile.ErrNewer):

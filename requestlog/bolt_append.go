@@ -26,7 +26,7 @@ type appending struct {
 type queue struct {
 	mu      sync.Mutex
 	line    []*appending
-	crowded bool // whether the last batch had company; only the leader uses it
+	crowded bool // whether the last batch held more than one append; only the leader uses it
 }
 
 // join returns once a must lead, or else once another has committed for it.
@@ -60,23 +60,26 @@ func (q *queue) finish(batch []*appending) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.crowded = len(q.line) > 1
-	if q.line = slices.Delete(q.line, 0, len(batch)); len(q.line) > 0 {
+	q.line = slices.Delete(q.line, 0, len(batch))
+	if len(q.line) > 0 {
 		q.line[0].wake <- true
 	}
 }
 
 // Append implements [Store]. Once its commit has begun, ctx no longer stops it.
+// It fails with [ErrDamaged] if the log's path no longer names the open file.
 func (b *Bolt) Append(ctx context.Context, frames ...Frame) error {
-	if err := b.usable(ctx); err != nil || len(frames) == 0 {
+	if err := b.usable(ctx); err != nil {
 		return err
+	}
+	if len(frames) == 0 {
+		return b.explain(b.file.Confirm())
 	}
 	if !b.writable {
 		return fmt.Errorf("%s is open only for reading", b.Path())
 	}
-	for i, f := range frames {
-		if f.bytes == nil || i > 0 && (f.session != frames[0].session || !follows(f, frames[i-1].Checkpoint())) {
-			return fmt.Errorf("frame %d of an append is empty or does not follow the one before it", i+1)
-		}
+	if err := Consecutive(frames...); err != nil {
+		return err
 	}
 	a := &appending{ctx: ctx, frames: frames, wake: make(chan bool, 1)}
 	if b.queue.join(a) {
@@ -90,8 +93,6 @@ func (b *Bolt) Append(ctx context.Context, frames ...Frame) error {
 	}
 	return a.err
 }
-
-func follows(f Frame, head Checkpoint) bool { return f.seq == head.Seq+1 && f.Prev() == head.Digest }
 
 // commit stores the appends that may go ahead and gives each other its error.
 // An error that it returns is everyone's.

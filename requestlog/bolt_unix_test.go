@@ -14,6 +14,8 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+
+	"github.com/turnstate/turnstate/internal/store/boltfile"
 )
 
 const childLog = "TURNSTATE_TEST_CHILD_LOG"
@@ -160,6 +162,39 @@ func TestBoltRefusesAFileCutWhileOpen(t *testing.T) {
 		noError(t, wrong)
 		for _, err := range []error{refused, b.Append(t.Context(), l.next("s0", Idle, Key{}, 0)), b.Check(t.Context()), b.Close()} {
 			wantError(t, err, ErrDamaged, "")
+		}
+	}
+}
+
+func TestBoltAcknowledgesNothingOnceItsPathNamesAnotherFile(t *testing.T) {
+	for name, lose := range map[string]func(path, link string) error{
+		"deleted":          func(path, _ string) error { return os.Remove(path) },
+		"moved":            func(path, _ string) error { return os.Rename(path, path+".old") },
+		"its folder moved": func(path, _ string) error { return os.Rename(filepath.Dir(path), filepath.Dir(path)+".old") },
+		"renamed over":     func(path, _ string) error { return os.Rename(saveLog(t, readFile(t, path)), path) },
+		"its link deleted": func(_, link string) error { return os.Remove(link) },
+	} {
+		for _, midCommit := range []bool{false, true} {
+			t.Run(fmt.Sprint(name, " ", midCommit), func(t *testing.T) {
+				created, link, l := newLog(t), filepath.Join(t.TempDir(), "link"), ledger{}
+				noError(t, errors.Join(created.Close(), os.Symlink(created.Path(), link)))
+				b := openLog(t, link, OpenWrite)
+				l.grow(t, b, seeded(1), 1, 3)
+				noError(t, b.Append(t.Context()))
+				if midCommit {
+					defer boltfile.Intercept(b.Path(), func(commit func() error) error {
+						return errors.Join(commit(), lose(b.Path(), link))
+					})()
+				} else {
+					noError(t, lose(b.Path(), link))
+				}
+				err := b.Append(t.Context(), l.next("s0", Idle, Key{}, 0))
+				wantError(t, err, ErrDamaged, "while it was open")
+				if errors.Is(err, ErrUncertain) != midCommit {
+					t.Errorf("got %v; only a commit that was written is uncertain", err)
+				}
+				wantError(t, b.Append(t.Context()), ErrDamaged, "while it was open")
+			})
 		}
 	}
 }

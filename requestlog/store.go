@@ -2,6 +2,7 @@ package requestlog
 
 import (
 	"context"
+	"fmt"
 	"iter"
 	"slices"
 	"time"
@@ -20,6 +21,8 @@ type Store interface {
 	//
 	// Whoever appends the frame with which a session becomes [Running] holds
 	// the session until it stops running.
+	//
+	// With no frames it stores nothing; see [Info.Confirms].
 	Append(ctx context.Context, frames ...Frame) error
 
 	// Head returns where the session stands, or [ErrNotFound].
@@ -39,7 +42,7 @@ type Store interface {
 	// Wait returns nil once the session has a frame numbered above after.
 	Wait(ctx context.Context, session SessionID, after Seq) error
 
-	// Info describes the store, and always in the same way.
+	// Info describes the store. The result never changes.
 	Info() Info
 
 	// Close releases the store and the sessions that it holds, and ends every
@@ -83,12 +86,25 @@ const (
 	Peer                 // another host that is alive
 )
 
-// A Head is a session's latest frame, in short.
+// A Head summarizes a session's latest frame.
 type Head struct {
 	Checkpoint Checkpoint
 	Activity   Activity
 	Holder     Holder
 }
+
+// Consecutive returns an error unless the frames are of one session and each
+// follows the one before it. A [Store] calls it before it appends them.
+func Consecutive(frames ...Frame) error {
+	for i, f := range frames {
+		if f.bytes == nil || i > 0 && (f.session != frames[0].session || !follows(f, frames[i-1].Checkpoint())) {
+			return fmt.Errorf("frame %d of an append is empty or does not follow the one before it", i+1)
+		}
+	}
+	return nil
+}
+
+func follows(f Frame, head Checkpoint) bool { return f.seq == head.Seq+1 && f.Prev() == head.Digest }
 
 // At returns one of the session's frames.
 func At(ctx context.Context, s Store, session SessionID, seq Seq) (Frame, error) {
@@ -111,7 +127,8 @@ func Oldest(ctx context.Context, s Store, session SessionID, after, through Seq)
 					yield(Frame{}, err)
 					return
 				}
-				if run = append(run, f); Seq(len(run)) == top-done {
+				run = append(run, f)
+				if Seq(len(run)) == top-done {
 					break
 				}
 			}

@@ -12,16 +12,21 @@ import (
 )
 
 // Append implements [requestlog.Store]. Once its commit has begun, ctx no longer
-// stops it. It fails with [requestlog.ErrUncertain] only if the connection is
-// lost during the commit and the database then stays away.
+// stops it. It fails with [requestlog.ErrUncertain] only if the commit was sent,
+// and the database or its synchronous standby then stays away.
+//
+// With no frames it commits a renewal of the lease. A standby receives commits
+// in order, so once it has that one it has everything that was read before.
 func (s *Store) Append(ctx context.Context, frames ...requestlog.Frame) error {
-	if err := s.writable(ctx); err != nil || len(frames) == 0 {
+	if err := s.writable(ctx); err != nil {
 		return err
 	}
-	for i, f := range frames {
-		if f.Bytes() == nil || i > 0 && !follows(f, frames[i-1].Checkpoint()) {
-			return fmt.Errorf("frame %d of an append is empty or does not follow the one before it", i+1)
-		}
+	if len(frames) == 0 {
+		_, err := s.barriers.ask(ctx, struct{}{})
+		return err
+	}
+	if err := requestlog.Consecutive(frames...); err != nil {
+		return err
 	}
 	c, err := s.appends.join(ctx, frames)
 	if err != nil {
@@ -31,8 +36,10 @@ func (s *Store) Append(ctx context.Context, frames ...requestlog.Frame) error {
 	return c.err
 }
 
-func follows(f requestlog.Frame, head requestlog.Checkpoint) bool {
-	return f.Session() == head.Session && f.Seq() == head.Seq+1 && f.Prev() == head.Digest
+// confirm makes one replicated commit for a batch of appends that have no frames.
+func (s *Store) confirm([]*call[struct{}, struct{}]) error {
+	_, err := s.write(context.Background(), s.renewal())
+	return err
 }
 
 func size(frames []requestlog.Frame) (n int) {
@@ -104,7 +111,7 @@ const appendSQL = `
 	)
 	select array_position($2, session) from moved`
 
-// commitRound gives each append its result, unless it returns everyone's.
+// commitRound sets each append's result. An error that it returns applies to all.
 func (s *Store) commitRound(round []*appending) error {
 	var frames []requestlog.Frame
 	topics := make([]topic, len(round))
@@ -149,7 +156,8 @@ func (s *Store) commitRound(round []*appending) error {
 	return nil
 }
 
-// holds settles a commit in doubt, once no attempt at it can still succeed.
+// holds reports whether f is stored. That settles a commit in doubt, once no
+// attempt at it can still succeed.
 func (s *Store) holds(f requestlog.Frame) (bool, error) {
 	stored, err := requestlog.At(context.Background(), s, f.Session(), f.Seq())
 	if errors.Is(err, requestlog.ErrNotFound) {

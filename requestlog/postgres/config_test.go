@@ -32,23 +32,24 @@ func TestRedact(t *testing.T) {
 func TestBadURLIsNamedWithoutItsPassword(t *testing.T) {
 	t.Parallel()
 	p := newProxy(t, "postgres://127.0.0.1:0")
+	p.down.Store(true)
 	u, err := url.Parse(p.URL)
 	is(t, err, nil)
 	for address, want := range map[string]string{
-		"postgres://u:hunter2@HOST/d?sslmode=disable":  "failed to connect",
-		"postgres://HOST/d?password=hunter2":           "failed to connect",
-		"postgres://u:hunter2@HOST/d?sslmode=perhaps":  "sslmode is invalid",
-		"postgres://u:hunter2%zz@HOST/d":               "% as %25",
-		"postgres://HOST/d?password=x&hunter2":         "& as %26",
-		"postgres://u:1/hunter2@HOST/d":                "ambiguous",
-		"postgres://u:x@hunter2@HOST/d":                "ambiguous",
-		"postgres://u:hunter2/d":                       "not a number",
-		"password=hunter2":                             "must have the form",
-		"postgres://u:hunter2@HOST/d?lease=10":         "lease is not a duration",
-		"postgres://u:hunter2@HOST/d?lease=1ms":        "under the limit",
-		"postgres://u:hunter2@HOST/d?timeout=1s":       "differ on the timeout",
-		"postgres://u:hunter2@HOST/d?schema=":          "schema is empty",
-		"postgres://u:hunter2@HOST/d?schema=" + long64: "at most 63 bytes",
+		"postgres://u:hunter2@HOST/d?sslmode=disable":        "failed to connect",
+		"postgres://HOST/d?password=hunter2&sslmode=disable": "failed to connect",
+		"postgres://u:hunter2@HOST/d?sslmode=perhaps":        "sslmode is invalid",
+		"postgres://u:hunter2%zz@HOST/d":                     "% as %25",
+		"postgres://HOST/d?password=x&hunter2":               "& as %26",
+		"postgres://u:1/hunter2@HOST/d":                      "ambiguous",
+		"postgres://u:x@hunter2@HOST/d":                      "ambiguous",
+		"postgres://u:hunter2/d":                             "not a number",
+		"password=hunter2":                                   "must have the form",
+		"postgres://u:hunter2@HOST/d?lease=10":               "lease is not a duration",
+		"postgres://u:hunter2@HOST/d?lease=1ms":              "under the limit",
+		"postgres://u:hunter2@HOST/d?timeout=1s":             "differ on the timeout",
+		"postgres://u:hunter2@HOST/d?schema=":                "schema is empty",
+		"postgres://u:hunter2@HOST/d?schema=" + long64:       "at most 63 bytes",
 	} {
 		_, err := postgres.Open(t.Context(), strings.Replace(address, "HOST", u.Host, 1), postgres.Config{Timeout: time.Minute})
 		if err == nil || !strings.Contains(err.Error(), want) {

@@ -5,7 +5,6 @@ package postgres_test
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -15,7 +14,6 @@ import (
 	"github.com/turnstate/turnstate/internal/test/testpg"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"
-	"github.com/turnstate/turnstate/requestlog/postgres"
 )
 
 // mortal is a host with a short lease, in the middle of a turn. Nobody looks at
@@ -150,21 +148,4 @@ func TestKilledServerLosesNothingAcknowledged(t *testing.T) {
 		equal(t, "the head", head.Checkpoint, c.last)
 	}
 	is(t, s.Check(t.Context()), nil)
-}
-
-func TestStandbyIsRefused(t *testing.T) {
-	t.Parallel()
-	server, ctx := testpg.Start(t, "fsync=off"), t.Context()
-	is(t, open(t, server.URL, steady).Close(), nil)
-	reading := postgres.Config{ReadOnly: true, Timeout: steady.Timeout}
-	s := open(t, server.URL, reading)
-	server.Demote()
-	for _, err := range []error{
-		errOf(postgres.Open(ctx, server.URL, reading)), errOf(s.Head(ctx, "s")), errOf(s.Lookup(ctx, requestlog.Key{1})),
-		errOf(requestlog.At(ctx, s, "s", 1)), errOf(s.Setting(ctx, "k")),
-	} {
-		if err == nil || !strings.Contains(err.Error(), "is a standby") {
-			t.Errorf("got %v, want the standby refused", err)
-		}
-	}
 }

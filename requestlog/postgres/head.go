@@ -14,20 +14,19 @@ import (
 // digest. The limits keep every plan to look-ups by index.
 const headSQL = `
 	select s.session, h.seq, h.digest, h.activity, r.seq, r.digest, r.activity,
-		h.holder, (select ` + aliveSQL + ` from @hosts o where o.id = h.holder), pg_is_in_recovery()
+		h.holder, o.alive, o.ahead
 	from s
 	left join lateral (select * from @heads where session = s.session limit 1) h on true
+	left join lateral (select ` + aliveSQL + ` as alive, ` + aheadSQL + ` as ahead from @hosts o where o.id = h.holder limit 1) o on true
 	left join lateral (
 		select seq, substring(frame from length(frame) - 31) as digest, substring(frame from 4 for 1) as activity
 		from @records where session = s.session order by seq desc limit 1) r on true`
 
 // head reads a row of headSQL.
 func (s *Store) head(r row) (requestlog.Head, error) {
-	const session, seq, digest, activity, lastSeq, lastDigest, lastActivity, holder, alive, standby = 0, 1, 2, 3, 4, 5, 6, 7, 8, 9
+	const session, seq, digest, activity, lastSeq, lastDigest, lastActivity, holder, alive, ahead = 0, 1, 2, 3, 4, 5, 6, 7, 8, 9
 	id := requestlog.SessionID(r[session])
 	switch {
-	case r.is(standby):
-		return requestlog.Head{}, errStandby
 	case r[seq] == nil && r[lastSeq] == nil:
 		return requestlog.Head{}, fmt.Errorf("session %q: %w", id, requestlog.ErrNotFound)
 	case r.number(seq) != r.number(lastSeq):
@@ -44,6 +43,8 @@ func (s *Store) head(r row) (requestlog.Head, error) {
 	case h.Activity != requestlog.Running:
 	case bytes.Equal(r[holder], s.host[:]):
 		h.Holder = requestlog.Self
+	case s.config.ReadOnly && r.is(ahead):
+		// A reader cannot rewind the lease. A live host would renew it within a second.
 	case r.is(alive):
 		h.Holder = requestlog.Peer
 	}
@@ -80,7 +81,8 @@ func (s *Store) Sessions(ctx context.Context, atLeast requestlog.Activity) iter.
 				return
 			}
 			for _, r := range rows {
-				if after = r[0]; !yield(s.head(r)) {
+				after = r[0]
+				if !yield(s.head(r)) {
 					return
 				}
 			}

@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -10,8 +9,20 @@ import (
 )
 
 // aliveSQL is whether the host of row o is alive. Nobody could renew while the
-// server was down, so its start counts as a renewal.
-const aliveSQL = `greatest(o.renewed, pg_postmaster_start_time()) + o.lease > statement_timestamp()`
+// server was down, so its start counts as a renewal, unless the clock has since
+// been set back to before it.
+const aliveSQL = `(o.renewed + o.lease > statement_timestamp()
+	or statement_timestamp() - pg_postmaster_start_time() between interval '0' and o.lease)`
+
+// rewindSQL brings back renewals that lie in the future, as they do once the
+// database's clock is set back. A dead host then lapses after one more lease,
+// and a live one is never taken for dead.
+const rewindSQL = `
+	update @hosts set renewed = clock_timestamp() where id in (
+		select id from @hosts where renewed > clock_timestamp() for update skip locked)`
+
+// aheadSQL is whether row o is far enough in the future to need rewindSQL.
+const aheadSQL = `o.renewed > statement_timestamp() + o.lease`
 
 // forgetSQL clears away hosts that died long ago.
 const forgetSQL = `
@@ -28,7 +39,7 @@ func (s *Store) renewal() statement {
 }
 
 // Info implements [requestlog.Store].
-func (s *Store) Info() requestlog.Info { return requestlog.Info{Lease: s.config.Lease} }
+func (s *Store) Info() requestlog.Info { return requestlog.Info{Lease: s.config.Lease, Confirms: true} }
 
 func (s *Store) keepLease() {
 	ticker := time.NewTicker(min(s.config.Lease/renewals, maxRenewalGap))
@@ -42,7 +53,7 @@ func (s *Store) keepLease() {
 		// A connection that hangs must not use up the whole lease. Close does not
 		// cut a renewal short, or it could land after the resignation.
 		ctx, cancel := context.WithTimeout(context.Background(), max(s.config.Lease/renewals, minRenewal))
-		_, _ = s.write(ctx, s.renewal()) // a failure can only let the lease lapse, which is what it is for
+		_, _ = s.write(ctx, s.renewal(), statement{sql: rewindSQL}) // if this keeps failing the lease lapses, as it should
 		cancel()
 	}
 }
@@ -57,7 +68,8 @@ func (s *Store) Outwait(ctx context.Context, sessions ...requestlog.SessionID) (
 	const hostsSQL = `select ` + stampSQL + `, ` + aliveSQL + ` from @hosts o where `
 	silent, err := s.read(ctx, hostsSQL+`o.id <> $1 and o.id in (select holder from @heads where session = any ($2))`,
 		bytea(s.host[:]), byteas(sessions, func(id requestlog.SessionID) []byte { return []byte(id) }))
-	for limit, late := time.Now().Add(s.config.Lease), false; err == nil; {
+	limit, late := time.Now().Add(s.config.Lease), false
+	for err == nil {
 		if late || !slices.ContainsFunc(silent, func(r row) bool { return r.is(alive) }) {
 			return slices.ContainsFunc(silent, func(r row) bool { return !r.is(alive) }), nil
 		}
@@ -68,13 +80,10 @@ func (s *Store) Outwait(ctx context.Context, sessions ...requestlog.SessionID) (
 	return false, err
 }
 
-// resign ends the lease, so that others need not wait for it.
-func (s *Store) resign() error {
-	_, err := s.write(context.Background(), statement{`delete from @hosts where id = $1`, []param{bytea(s.host[:])}})
-	if err != nil {
-		return fmt.Errorf("this host's lease could not be ended, and will run out instead: %w", certain(err))
-	}
-	return nil
+// resign ends the lease, so that others need not wait for it. If that fails the
+// lease runs out instead, and nothing is lost.
+func (s *Store) resign() {
+	_, _ = s.write(context.Background(), statement{`delete from @hosts where id = $1`, []param{bytea(s.host[:])}})
 }
 
 // sleep reports whether d passed before ctx ended.

@@ -9,7 +9,8 @@ import (
 
 // A line lets concurrent calls share a round trip, with no timer: each batch is
 // those that came while the last was served. No call joins a batch that has
-// begun, so what it reads is never older than the call.
+// begun, so what it reads is never older than the call. That is why this is not
+// a single-flight group, whose callers share the result of an earlier start.
 type line[Q, A any] struct {
 	store *Store
 	calls chan *call[Q, A]
@@ -22,8 +23,8 @@ type call[Q, A any] struct {
 	done     chan struct{}
 }
 
-// newLine serves batches until the store closes. An error from serve is every
-// call's. If size is not nil it bounds a batch in bytes.
+// newLine serves batches until the store closes. An error from serve fails the
+// whole batch. If size is not nil it bounds a batch in bytes.
 func newLine[Q, A any](s *Store, serve func([]*call[Q, A]) error, size func(Q) int) *line[Q, A] {
 	l := &line[Q, A]{s, make(chan *call[Q, A])}
 	s.workers.Go(func() {
@@ -56,7 +57,8 @@ func (l *line[Q, A]) gather(size func(Q) int, crowded bool) (batch []*call[Q, A]
 		runtime.Gosched() // others are about to call
 	}
 	for bytes := 0; ; {
-		if batch = append(batch, c); size != nil {
+		batch = append(batch, c)
+		if size != nil {
 			bytes += size(c.question)
 		}
 		if len(batch) == maxBatch || bytes >= maxBatchBytes {
@@ -92,7 +94,8 @@ func (l *line[Q, A]) join(ctx context.Context, question Q) (*call[Q, A], error) 
 	return nil, s.usable(ctx)
 }
 
-// ask is for a read, which its caller may walk away from.
+// ask joins and waits for the answer, or for ctx to end. It is for calls that
+// store nothing of the caller's.
 func (l *line[Q, A]) ask(ctx context.Context, question Q) (none A, err error) {
 	c, err := l.join(ctx, question)
 	if err != nil {

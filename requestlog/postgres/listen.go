@@ -80,7 +80,8 @@ func (s *Store) listen(listening *atomic.Bool) error {
 	}
 	listening.Store(true)
 	defer listening.Store(false)
-	for s.waiters.WakeAll(); ; {
+	s.waiters.WakeAll() // for what was appended before we listened
+	for {
 		n, err := conn.WaitForNotification(s.life)
 		switch {
 		case err != nil:

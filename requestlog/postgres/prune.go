@@ -32,8 +32,8 @@ func (s *Store) Prune(ctx context.Context, head requestlog.Checkpoint, tombstone
 	if err := s.writable(ctx); err != nil {
 		return err
 	}
-	if tombstone.Bytes() == nil || !follows(tombstone, requestlog.Checkpoint{Session: head.Session}) ||
-		tombstone.Activity() != requestlog.Idle || keyBytes(tombstone) != nil {
+	if tombstone.Bytes() == nil || tombstone.Session() != head.Session || tombstone.Seq() != 1 ||
+		tombstone.Prev() != (requestlog.Digest{}) || tombstone.Activity() != requestlog.Idle || keyBytes(tombstone) != nil {
 		return errors.New("a tombstone must be a first record of its session, idle and with no key")
 	}
 	w, err := s.write(context.WithoutCancel(ctx), statement{pruneSQL, []param{

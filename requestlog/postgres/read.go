@@ -86,7 +86,7 @@ const lookupSQL = `
 	select k.session, k.seq, q.key, (select frame from @records where session = k.session and seq = k.seq), (
 		select r.session from @records r
 		where r.key = q.key and r.seq > coalesce((select seq from @keys where key = r.key and session = r.session), 0)
-		limit 1), pg_is_in_recovery()
+		limit 1)
 	from unnest($1) with ordinality q (key, n)
 	left join lateral (select session, seq from @keys where key = q.key order by place desc limit 1) k on true
 	order by q.n`
@@ -94,12 +94,10 @@ const lookupSQL = `
 type lookup = call[requestlog.Key, requestlog.Frame]
 
 func (s *Store) readKeys(batch []*lookup) error {
-	const session, missed, standby = 0, 4, 5
+	const session, missed = 0, 4
 	rows, err := s.read(context.Background(), lookupSQL, byteas(batch, func(c *lookup) []byte { return c.question[:] }))
 	for i, r := range rows {
 		switch c := batch[i]; {
-		case r.is(standby):
-			c.err = errStandby
 		case r[missed] != nil:
 			c.err = damaged("the table of keys lacks a record of session %q", r[missed])
 		case r[session] == nil:

@@ -3,11 +3,13 @@ package postgres
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/turnstate/turnstate/requestlog"
@@ -20,22 +22,24 @@ func (s *Store) read(ctx context.Context, sql string, params ...param) ([]row, e
 	}
 	open, cancel := s.whileOpen(ctx)
 	defer cancel()
-	var results [][]row
+	var r response
 	err := s.persist(open, func(ctx context.Context) (err error) {
-		results, _, err = s.exchange(ctx, []statement{{sql, params}})
+		r, err = s.exchange(ctx, []statement{{sql: standbySQL}, {sql, params}})
 		return err
 	})
 	if err != nil {
 		return nil, cmp.Or(s.usable(ctx), err)
 	}
-	return results[0], nil
+	return r.results[1].rows, nil
 }
 
 // A transaction's first statements undo any default that would weaken it. Of the
-// levels of synchronous_commit, only remote_apply is stronger than on.
+// levels of synchronous_commit, only remote_apply is stronger than on. Warnings
+// must reach us, since one is the only sign that a commit was not replicated.
 var begin = []statement{
 	{sql: `begin isolation level read committed`},
-	{sql: `select set_config('synchronous_commit', 'on', true) where current_setting('synchronous_commit') <> 'remote_apply'`},
+	{sql: `select set_config('client_min_messages', 'warning', true),
+		case when current_setting('synchronous_commit') <> 'remote_apply' then set_config('synchronous_commit', 'on', true) end`},
 }
 
 // A written is the result of a transaction that committed.
@@ -57,6 +61,9 @@ func (s *Store) write(ctx context.Context, statements ...statement) (written, er
 // one waits for, and one still in the network will find that it has lost: once
 // any attempt has committed, no other can change anything.
 //
+// They are also sent again if the server warns during the commit. That is all it
+// does when its wait for the standby is cancelled: it still reports success.
+//
 // An error is an [uncertain] one, or else nothing was committed.
 func (s *Store) writeAndNotify(ctx context.Context, topics string, statements ...statement) (written, error) {
 	var w written
@@ -73,13 +80,17 @@ func (s *Store) writeAndNotify(ctx context.Context, topics string, statements ..
 			// After the commit, or it would hold a lock of the whole server's until the disk had answered.
 			tx = append(tx, statement{`select pg_notify($1, $2)`, []param{text(s.config.Schema), text(topics)}})
 		}
-		results, sent, err := s.exchange(ctx, tx)
-		if len(results) >= committed && ctx.Err() == nil { // a cancelled wait for a standby also reports a commit
-			w.rows = results[committed-2]
-			return nil
+		r, err := s.exchange(ctx, tx)
+		if len(r.results) < committed {
+			w.resent = w.resent || r.sent && lost(err)
+			return err
 		}
-		w.resent = w.resent || sent && (lost(err) || ctx.Err() != nil)
-		return cmp.Or(err, ctx.Err())
+		if warning := r.results[committed-1].warning; warning != "" {
+			w.resent = true
+			return fmt.Errorf("the commit may not have reached the standby: %s", warning)
+		}
+		w.rows = r.results[committed-2].rows
+		return nil
 	}
 	err := s.persist(ctx, attempt)
 	if err != nil && w.resent && ctx.Err() == nil && s.life.Err() == nil { // a connection that hung left no time to settle
@@ -105,30 +116,50 @@ func certain(err error) error {
 	return err
 }
 
-// persist repeats an attempt that may yet succeed, until the timeout. It goes
-// through the pool's connections at once, since all may have died together, and
-// no further than that if the store is closing.
+// persist repeats an attempt that may yet succeed, until the timeout. All the
+// pool's connections may have died together, so it tries that many with no
+// pause. If the store is closing it stops after those.
 func (s *Store) persist(ctx context.Context, attempt func(context.Context) error) error {
 	limited, cancel := context.WithTimeout(ctx, s.config.Timeout)
 	defer cancel()
-	for stale, pause := s.pool.Stat().TotalConns(), minPause; ; {
+	pauses := backoff.ExponentialBackOff{InitialInterval: minPause, MaxInterval: maxPause, Multiplier: 2, RandomizationFactor: 0.5}
+	var cause error
+	for stale := s.pool.Stat().TotalConns(); ; stale-- {
 		err := attempt(limited)
-		if err == nil || !lost(err) && !strings.HasPrefix(code(err), "40") { // class 40 lost a deadlock
+		if err == nil || !transient(err) {
 			return err
 		}
-		if stale--; stale >= 0 && limited.Err() == nil {
+		if cause == nil || limited.Err() == nil { // an attempt that the timeout cut short says less
+			cause = err
+		}
+		if stale > 0 && limited.Err() == nil {
 			continue
 		}
-		if s.life.Err() != nil || !sleep(limited, pause) {
-			return cmp.Or(ctx.Err(), s.away(err))
+		if s.life.Err() != nil || !sleep(limited, pauses.NextBackOff()) {
+			return cmp.Or(ctx.Err(), s.away(cause))
 		}
-		pause = min(2*pause, maxPause)
 	}
 }
 
-var errAway = errors.New("the database is out of reach")
+// A final error is one of ours that another attempt would only repeat.
+type final struct{ error }
 
-// away hides its cause, or our timeout would pass for the caller's deadline.
+func (f final) Unwrap() error { return f.error }
+
+// transient reports whether another attempt may succeed: after a lost connection,
+// a deadlock (class 40), or a standby, which an address can lead to in a failover.
+func transient(err error) bool {
+	_, isFinal := errors.AsType[final](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return !isFinal && !untrusted && (lost(err) || strings.HasPrefix(code(err), "40"))
+}
+
+var (
+	errAway    = errors.New("the database is out of reach")
+	errStandby = errors.New("the server is a standby, which may lack the latest records; connect to the primary")
+)
+
+// away does not wrap its cause, or our timeout would pass for the caller's deadline.
 func (s *Store) away(cause error) error {
 	return fmt.Errorf("%w (timeout %s); try again when it is back: %s", errAway, s.config.Timeout, cause.Error())
 }

@@ -29,7 +29,20 @@ func (s *Store) expand(sql string) string {
 
 // prepare makes sure that the schema holds a log that this release can read.
 func (s *Store) prepare(ctx context.Context) error {
-	tx, err := s.pool.BeginTx(ctx, pgx.TxOptions{IsoLevel: pgx.ReadCommitted})
+	conn, err := s.pool.Acquire(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Release()
+	err = s.prepareOn(ctx, conn.Conn())
+	if errors.Is(err, errStandby) {
+		_ = conn.Conn().Close(ctx) // the next connection may lead to the primary
+	}
+	return err
+}
+
+func (s *Store) prepareOn(ctx context.Context, conn *pgx.Conn) error {
+	tx, err := conn.BeginTx(ctx, pgx.TxOptions{IsoLevel: pgx.ReadCommitted})
 	if err != nil {
 		return err
 	}
@@ -37,7 +50,7 @@ func (s *Store) prepare(ctx context.Context) error {
 	found, err := s.survey(ctx, tx)
 	if err == nil && len(found.missing) == len(tables) {
 		if s.config.ReadOnly || s.config.MustExist {
-			return fmt.Errorf("schema %q holds no log: %w", s.config.Schema, fs.ErrNotExist)
+			return final{fmt.Errorf("schema %q holds no log: %w", s.config.Schema, fs.ErrNotExist)}
 		}
 		found, err = s.create(ctx, tx)
 	}
@@ -69,8 +82,6 @@ func (s *Store) survey(ctx context.Context, tx pgx.Tx) (found survey, err error)
 	}
 	return found, err
 }
-
-var errStandby = errors.New("the server is a standby, which may lack the latest records; connect to the primary")
 
 // create makes the tables, unless another host gets there first.
 func (s *Store) create(ctx context.Context, tx pgx.Tx) (survey, error) {
@@ -104,13 +115,13 @@ func (s *Store) accept(ctx context.Context, tx pgx.Tx, missing []string) error {
 		case err != nil:
 			return err
 		case stored > version:
-			return fmt.Errorf("%w: its tables are of version %d, and this release reads %d; upgrade turnstate", requestlog.ErrNewer, stored, version)
+			return final{fmt.Errorf("%w: its tables are of version %d, and this release reads %d; upgrade turnstate", requestlog.ErrNewer, stored, version)}
 		case stored < version:
-			return damaged("schema %q does not name its version", s.config.Schema)
+			return final{damaged("schema %q does not name its version", s.config.Schema)}
 		}
 	}
 	if len(missing) > 0 {
-		return damaged("schema %q lacks the table turnstate_%s", s.config.Schema, missing[0])
+		return final{damaged("schema %q lacks the table turnstate_%s", s.config.Schema, missing[0])}
 	}
 	return nil
 }

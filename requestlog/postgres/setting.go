@@ -14,12 +14,9 @@ import (
 // Setting returns the value kept beside the log under key, or nil if there is
 // none. An empty value is not nil.
 func (s *Store) Setting(ctx context.Context, key string) ([]byte, error) {
-	rows, err := s.read(ctx, `select (select value from @settings where key = $1), pg_is_in_recovery()`, bytea([]byte(key)))
+	rows, err := s.read(ctx, `select (select value from @settings where key = $1)`, bytea([]byte(key)))
 	if err != nil {
 		return nil, err
-	}
-	if rows[0].is(1) {
-		return nil, errStandby
 	}
 	return rows[0][0], nil
 }

@@ -42,6 +42,29 @@ func TestLapsedLeaseIsRenewed(t *testing.T) {
 	}
 }
 
+func TestClockSetBackKeepsNoDeadHostAlive(t *testing.T) {
+	t.Parallel()
+	url, ctx := testpg.URL(t), t.Context()
+	p := newProxy(t, url)
+	live, dead := newChain("live").next(requestlog.Running, 0, ""), newChain("dead").next(requestlog.Running, 0, "")
+	mortal := open(t, p.URL, postgres.Config{Lease: 400 * time.Millisecond})
+	is(t, mortal.Append(ctx, dead), nil)
+	p.down.Store(true)
+	is(t, mortal.Close(), nil) // which cannot end its lease
+	testpg.Exec(t, url, "update turnstate_hosts set renewed = renewed + interval '2 hours'")
+	wantHead(t, open(t, url, postgres.Config{ReadOnly: true}), dead, requestlog.Nobody)
+
+	is(t, open(t, url, steady).Append(ctx, live), nil)
+	peer := open(t, url, steady)
+	testpg.Exec(t, url, "update turnstate_hosts set renewed = renewed + interval '2 hours'")
+	wantHead(t, peer, live, requestlog.Peer)
+	eventually(t, "the dead host's lease lapsed", func() bool {
+		h, err := peer.Head(ctx, "dead")
+		return err == nil && h.Holder == requestlog.Nobody
+	})
+	wantHead(t, peer, live, requestlog.Peer)
+}
+
 func TestOutwaitTellsTheDeadFromTheLiving(t *testing.T) {
 	t.Parallel()
 	url, ctx := testpg.URL(t), t.Context()

@@ -25,11 +25,12 @@ type Store struct {
 	config   Config
 	host     uuid.UUID
 
-	appends *line[[]requestlog.Frame, struct{}]
-	heads   *line[requestlog.SessionID, requestlog.Head]
-	lookups *line[requestlog.Key, requestlog.Frame]
-	waiters waiters
-	swaps   chan int64 // holds the number of the last swap, while none is in flight
+	appends  *line[[]requestlog.Frame, struct{}]
+	barriers *line[struct{}, struct{}]
+	heads    *line[requestlog.SessionID, requestlog.Head]
+	lookups  *line[requestlog.Key, requestlog.Frame]
+	waiters  waiters
+	swaps    chan int64 // a lock around SwapSetting; its value is the number of the last swap
 
 	life    context.Context // ends with Close
 	end     context.CancelFunc
@@ -43,7 +44,8 @@ var _ requestlog.Store = (*Store)(nil)
 // parameters that pgxpool knows, the URL may carry schema, lease and timeout,
 // which stand for the fields of [Config]. No error holds a password.
 //
-// It fails with [io/fs.ErrNotExist] if there is no log and config forbids
+// While the server is out of reach or is a standby, Open keeps trying for the
+// timeout. It fails with [io/fs.ErrNotExist] if there is no log and config forbids
 // making one, and with [requestlog.ErrNewer] or [requestlog.ErrDamaged].
 func Open(ctx context.Context, url string, config Config) (*Store, error) {
 	s, err := open(ctx, url, config)
@@ -96,6 +98,7 @@ func New(ctx context.Context, pool *pgxpool.Pool, config Config) (*Store, error)
 		return nil, err
 	}
 	s.appends = newLine(s, s.commit, size)
+	s.barriers = newLine(s, s.confirm, nil)
 	s.heads = newLine(s, s.readHeads, nil)
 	s.lookups = newLine(s, s.readKeys, nil)
 	s.waiters.wanted = make(chan struct{})
@@ -106,39 +109,35 @@ func New(ctx context.Context, pool *pgxpool.Pool, config Config) (*Store, error)
 	return s, nil
 }
 
+// join checks or creates the tables, and takes a lease.
 func (s *Store) join(ctx context.Context) error {
-	limited, cancel := context.WithTimeout(ctx, s.config.Timeout)
-	defer cancel()
-	err := s.prepare(limited)
-	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-		return s.away(err)
-	}
-	if _, unreached := errors.AsType[*pgconn.ConnectError](err); unreached && ctx.Err() == nil {
-		return fmt.Errorf("%w; check the URL and the password, and that the server is running and has that database", err)
+	err := s.persist(ctx, s.prepare)
+	if _, refused := errors.AsType[*pgconn.ConnectError](err); refused && ctx.Err() == nil {
+		return fmt.Errorf("%w; check the URL and the password", err)
 	}
 	if err != nil || s.config.ReadOnly {
 		return err
 	}
-	_, err = s.write(ctx, s.renewal(), statement{sql: forgetSQL})
+	_, err = s.write(ctx, s.renewal(), statement{sql: rewindSQL}, statement{sql: forgetSQL})
 	return certain(err)
 }
 
 // Close implements [requestlog.Store]. It lets a commit in flight finish, and
-// does nothing the second time. If the database is away it says so, and the
-// sessions that it holds are released when its lease runs out.
-func (s *Store) Close() (err error) {
+// does nothing the second time. It never fails: if the database is away, the
+// sessions that the store holds are released when its lease runs out.
+func (s *Store) Close() error {
 	s.closing.Do(func() {
 		s.end()
 		s.workers.Wait()
 		<-s.swaps
 		if !s.config.ReadOnly {
-			err = s.resign()
+			s.resign()
 		}
 		if s.ownsPool {
 			closePool(s.pool)
 		}
 	})
-	return err
+	return nil
 }
 
 // closePool does not wait for pgx to drain connections whose server is silent.

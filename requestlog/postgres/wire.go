@@ -1,10 +1,8 @@
 package postgres
 
 import (
-	"context"
 	"encoding/binary"
 
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 )
 
@@ -66,34 +64,3 @@ func (r row) number(column int) (n uint64) {
 }
 
 func (r row) is(column int) bool { return r.number(column) != 0 }
-
-// exchange sends statements in one round trip, and returns the results of those
-// that succeeded. If sent is false, the server saw none of them.
-func (s *Store) exchange(ctx context.Context, statements []statement) (results [][]row, sent bool, err error) {
-	var batch pgconn.Batch
-	inBinary := []int16{pgtype.BinaryFormatCode}
-	for _, st := range statements {
-		values, oids := make([][]byte, len(st.params)), make([]uint32, len(st.params))
-		for i, p := range st.params {
-			values[i], oids[i] = p.value, p.oid
-		}
-		batch.ExecParams(s.expand(st.sql), values, oids, inBinary, inBinary)
-	}
-	conn, err := s.pool.Acquire(ctx)
-	if err != nil {
-		return nil, false, err
-	}
-	defer conn.Release()
-	replies, err := conn.Conn().PgConn().ExecBatch(ctx, &batch).ReadAll()
-	for _, reply := range replies {
-		if reply.Err != nil {
-			break
-		}
-		rows := make([]row, len(reply.Rows))
-		for i, values := range reply.Rows {
-			rows[i] = values
-		}
-		results = append(results, rows)
-	}
-	return results, true, err
-}

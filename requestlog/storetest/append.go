@@ -2,6 +2,7 @@ package storetest
 
 import (
 	"bytes"
+	"context"
 	"strings"
 
 	"github.com/turnstate/turnstate/requestlog"
@@ -70,6 +71,27 @@ func testAllOrNone(s *subject) {
 	s.append(first)
 	s.is("Append that starts with the head", s.store.Append(s.Context(), first, rest[0]), requestlog.ErrMoved)
 	s.wantHead(first, requestlog.Self)
+}
+
+// testConfirm asks nothing of a store that does not set Info.Confirms.
+func testConfirm(s *subject) {
+	if !s.store.Info().Confirms {
+		return
+	}
+	s.append()
+	testEmpty(s)
+	c := chain{session: "s"}
+	f := c.next(requestlog.Running)
+	s.append(f)
+	s.append()
+	s.wantHead(f, requestlog.Self)
+
+	cancelled, cancel := context.WithCancel(s.Context())
+	cancel()
+	s.is("Append of no frames with a cancelled context", s.store.Append(cancelled), context.Canceled)
+	closed := s.store
+	s.close()
+	s.is("Append of no frames after Close", closed.Append(s.Context()), requestlog.ErrClosed)
 }
 
 func testHolder(s *subject) {

@@ -22,6 +22,7 @@ func Run(t *testing.T, open func(t *testing.T, name string) requestlog.Store) {
 		{"round_trip", testRoundTrip},
 		{"conflict", testConflict},
 		{"all_or_none", testAllOrNone},
+		{"confirm", testConfirm},
 		{"newest", testNewest},
 		{"lookup", testLookup},
 		{"sessions", testSessions},

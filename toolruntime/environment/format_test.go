@@ -1,6 +1,7 @@
 package environment
 
 import (
+	"errors"
 	"os"
 	"reflect"
 	"slices"
@@ -16,6 +17,7 @@ const frozenID ID = "env-89649bec4fcb"
 func frozenSite(t *testing.T) *site {
 	s := &site{T: t, top: t.TempDir()}
 	s.check(os.CopyFS(s.path("log.d/settings"), os.DirFS(frozen+"folder")))
+	s.check(errors.Join(os.Chmod(s.path("log.d"), 0o700), os.Chmod(s.path("log.d/settings"), 0o700)))
 	settings := must(File(s.path("log")))
 	s.host = &Host{Settings: settings, Provider: Local(settings, s.path("environments")), Trust: trust}
 	return s

@@ -1,7 +1,6 @@
 package environment
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -97,9 +96,11 @@ func (s setting[T]) edit(ctx context.Context, attempts int, change func(*T) erro
 			return err
 		}
 		data, err := encode(value)
-		if err != nil || bytes.Equal(data, old) {
+		if err != nil {
 			return err
 		}
+		// A value that is unchanged is swapped too: it may be that of an earlier
+		// attempt, which can be read and yet is not durable.
 		if swapped, err := s.store.SwapSetting(ctx, s.key, old, data); err != nil {
 			return fmt.Errorf("writing the setting %s: %w", s.key, err)
 		} else if swapped {

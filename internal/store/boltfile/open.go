@@ -36,7 +36,9 @@ var (
 
 // A File is an open log. It is safe for concurrent use.
 type File struct {
-	path string
+	path string // with symlinks resolved
+	name string // the absolute path as it was given, where the next host will look
+	id   fs.FileInfo
 	file *os.File // bbolt's own
 	db   *bbolt.DB
 
@@ -52,15 +54,15 @@ func Folder(path string) string { return path + ".d" }
 
 // Open opens the log at path, which must exist. It changes no byte of it.
 func Open(path string, writable bool) (*File, error) {
-	path, err := filepath.Abs(path)
+	name, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
 	}
-	if path, err = filepath.EvalSymlinks(path); err != nil {
+	if path, err = filepath.EvalSymlinks(name); err != nil {
 		return nil, err
 	}
 	// To open for writing, bbolt loads the freelist unchecked. So look first.
-	f, err := open(path, false)
+	f, err := open(name, path, false)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +73,7 @@ func Open(path string, writable bool) (*File, error) {
 	if err := f.Close(); err != nil {
 		return nil, err
 	}
-	if f, err = open(path, true); err != nil {
+	if f, err = open(name, path, true); err != nil {
 		return nil, err
 	}
 	if err := errors.Join(f.settle(), syncName(path), f.tidy()); err != nil {
@@ -93,7 +95,7 @@ func statFile(path string) (fs.FileInfo, error) {
 	return info, nil
 }
 
-func open(path string, writable bool) (*File, error) {
+func open(name, path string, writable bool) (*File, error) {
 	info, err := statFile(path)
 	if err != nil {
 		return nil, err
@@ -101,7 +103,7 @@ func open(path string, writable bool) (*File, error) {
 	if info.Size() < 2*pagecheck.PageSize {
 		return nil, diagnose(path, pagecheck.Damage("the file is cut short"))
 	}
-	f := &File{path: path}
+	f := &File{name: name, path: path}
 	options := &bbolt.Options{
 		ReadOnly: !writable, Timeout: lockPoll, NoStatistics: true,
 		OpenFile: func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
@@ -126,7 +128,10 @@ func open(path string, writable bool) (*File, error) {
 	} else if err != nil {
 		return nil, diagnose(path, err)
 	}
-	if f.replaced() { // by whoever held the lock; what we wrote would go to no name
+	if f.id, err = f.file.Stat(); err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	if f.Confirm() != nil { // whoever held the lock has replaced the file
 		return nil, errors.Join(ErrLocked, f.Close())
 	}
 	if err := f.snapshot(func(tx *Tx, m pagecheck.Meta) error {
@@ -138,10 +143,19 @@ func open(path string, writable bool) (*File, error) {
 	return f, nil
 }
 
-func (f *File) replaced() bool {
-	held, heldErr := f.file.Stat()
-	named, namedErr := os.Stat(f.path)
-	return heldErr != nil || namedErr != nil || !os.SameFile(held, named)
+// Confirm checks that the log's path still names the open file. If it does not,
+// the next host will not find what was written here.
+func (f *File) Confirm() error {
+	named, err := os.Stat(f.name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return pagecheck.Damagef("%s was deleted or moved while it was open", f.name)
+	case err != nil:
+		return err
+	case !os.SameFile(f.id, named):
+		return pagecheck.Damagef("%s was replaced by another file while it was open", f.name)
+	}
+	return nil
 }
 
 // diagnose returns what is wrong with the file's meta pages, or else fallback.

@@ -47,6 +47,9 @@ func (f *File) Update(write func(*Tx) error) error {
 	if f.uncertain != nil {
 		return f.uncertain
 	}
+	if err := f.Confirm(); err != nil {
+		return err
+	}
 	return f.transact(true, func() {}, func(tx *Tx) error {
 		tx.spare = f.scratch[:]
 		if err := write(tx); err != nil || tx.next == tx.state {
@@ -59,6 +62,9 @@ func (f *File) Update(write func(*Tx) error) error {
 		err := f.prepare(tx.bolt.Size())
 		if err == nil {
 			err = guard(func() error { return f.commit(tx.bolt) })
+		}
+		if err == nil {
+			err = f.Confirm() // the file may have been moved during the commit
 		}
 		if err != nil {
 			f.uncertain = fmt.Errorf("%w; %w", err, ErrUncertain)

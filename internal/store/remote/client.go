@@ -61,7 +61,8 @@ func (c *Client) call(ctx context.Context, q request, each func(reply) error) (r
 	hangUp := func() { _ = cn.Close() }
 	stopCtx, stopLife := context.AfterFunc(ctx, hangUp), context.AfterFunc(c.life, hangUp)
 	defer func() {
-		if ctxOK, lifeOK := stopCtx(), stopLife(); ctxOK && lifeOK && r.Last {
+		ctxOK, lifeOK := stopCtx(), stopLife()
+		if ctxOK && lifeOK && r.Last {
 			select {
 			case c.idle <- cn:
 				return
@@ -70,9 +71,11 @@ func (c *Client) call(ctx context.Context, q request, each func(reply) error) (r
 		}
 		hangUp()
 	}()
-	for err = cn.enc.Encode(q); err == nil; {
+	err = cn.enc.Encode(q)
+	for err == nil {
 		r = reply{}
-		switch err = cn.dec.Decode(&r); {
+		err = cn.dec.Decode(&r)
+		switch {
 		case err != nil:
 		case r.Last && r.Err != nil:
 			return r, r.Err
@@ -84,10 +87,13 @@ func (c *Client) call(ctx context.Context, q request, each func(reply) error) (r
 			}
 		}
 	}
-	if err = ErrGone; ctx.Err() != nil {
+	switch {
+	case ctx.Err() != nil:
 		err = context.Cause(ctx)
-	} else if c.life.Err() != nil {
+	case c.life.Err() != nil:
 		err = requestlog.ErrClosed
+	default:
+		err = ErrGone
 	}
 	if q.Op == opAppend {
 		err = fmt.Errorf("%w: %w; run the command again", requestlog.ErrUncertain, err)
@@ -118,9 +124,9 @@ func (c *Client) connect() (cn *conn, err error) {
 func (c *Client) Path() string { return c.path }
 
 // Info implements [requestlog.Store].
-func (c *Client) Info() requestlog.Info { return requestlog.Info{Path: c.path} }
+func (c *Client) Info() requestlog.Info { return requestlog.Info{Path: c.path, Confirms: true} }
 
-// Append implements [requestlog.Store].
+// Append implements [requestlog.Store]. An append of no frames goes to the host too.
 func (c *Client) Append(ctx context.Context, frames ...requestlog.Frame) error {
 	q := request{Op: opAppend}
 	for _, f := range frames {
@@ -153,7 +159,8 @@ func (c *Client) Newest(ctx context.Context, session requestlog.SessionID, from 
 				yield(requestlog.Frame{}, pageErr)
 				return
 			}
-			if next -= requestlog.Seq(len(page.Frames)); next == 0 || len(page.Frames) == 0 {
+			next -= requestlog.Seq(len(page.Frames))
+			if next == 0 || len(page.Frames) == 0 {
 				return
 			}
 		}
@@ -208,7 +215,8 @@ func (c *Client) Backup(ctx context.Context, w io.Writer) error {
 
 // Close implements [requestlog.Store]. The host goes on.
 func (c *Client) Close() error {
-	for c.close(); ; {
+	c.close()
+	for {
 		select {
 		case cn := <-c.idle:
 			_ = cn.Close() // it has nothing in flight

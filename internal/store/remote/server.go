@@ -94,7 +94,8 @@ func (s *Server) converse(ctx context.Context, conn net.Conn) {
 	requests := make(chan request)
 	s.work.Go(func() { // reads on while a request is served, to see the client leave
 		defer hangUp()
-		for dec := gob.NewDecoder(conn); ; {
+		dec := gob.NewDecoder(conn)
+		for {
 			var q request
 			if dec.Decode(&q) != nil {
 				return
@@ -106,7 +107,8 @@ func (s *Server) converse(ctx context.Context, conn net.Conn) {
 			}
 		}
 	})
-	for out := (replies{gob.NewEncoder(conn)}); ; {
+	out := replies{gob.NewEncoder(conn)}
+	for {
 		select {
 		case <-ctx.Done():
 			return
@@ -115,7 +117,8 @@ func (s *Server) converse(ctx context.Context, conn net.Conn) {
 			if err != nil && ctx.Err() != nil {
 				return // the client takes a hang-up for the host's leaving
 			}
-			if last.Last, last.Err = true, errorToWire(err); out.Encode(last) != nil {
+			last.Last, last.Err = true, errorToWire(err)
+			if out.Encode(last) != nil {
 				return
 			}
 		}
@@ -157,8 +160,8 @@ func (s *Server) handle(ctx context.Context, q request, out replies) (last reply
 	return last, fmt.Errorf("the host does not serve %q; it may be an older release", q.Op)
 }
 
-// append takes only what this host can read, and lets nobody claim a segment
-// in its name.
+// append accepts only records that this host can read. It refuses those that
+// start a segment, since the store would take this host to be running it.
 func (s *Server) append(ctx context.Context, stored [][]byte) error {
 	frames := make([]requestlog.Frame, len(stored))
 	for i, b := range stored {
@@ -185,7 +188,8 @@ func (s *Server) newest(ctx context.Context, q request) (page reply, _ error) {
 			return page, err
 		}
 		page.Frames = append(page.Frames, f.Bytes())
-		if size += len(f.Bytes()); size >= pageBytes || len(page.Frames) == pageFrames {
+		size += len(f.Bytes())
+		if size >= pageBytes || len(page.Frames) == pageFrames {
 			break
 		}
 	}

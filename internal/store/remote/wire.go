@@ -91,7 +91,7 @@ var sentinels = []error{
 	requestlog.ErrMoved, requestlog.ErrNotFound, requestlog.ErrClosed,
 }
 
-// A wireError keeps an error's words, and the sentinel that it wraps.
+// A wireError keeps an error's message, and the sentinel that it wraps.
 type wireError struct{ Message, Sentinel string }
 
 func errorToWire(err error) *wireError {

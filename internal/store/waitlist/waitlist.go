@@ -39,7 +39,8 @@ func (l *List[K, V]) Join(key K) *Group[V] {
 func (l *List[K, V]) Leave(key K, g *Group[V]) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if g.members--; g.members == 0 && l.on[key] == g {
+	g.members--
+	if g.members == 0 && l.on[key] == g {
 		delete(l.on, key)
 	}
 }

@@ -37,6 +37,32 @@ type Server struct {
 // the test. It skips the test if Postgres is not installed.
 func Start(t testing.TB, settings ...string) *Server {
 	t.Helper()
+	s := newServer(t)
+	s.run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
+	s.listen(settings)
+	return s
+}
+
+// Standby starts a server that follows s, and makes s wait for it at each commit.
+func (s *Server) Standby() *Server {
+	s.t.Helper()
+	standby := newServer(s.t)
+	standby.run("pg_basebackup", "-d", s.URL, "--write-recovery-conf", "--checkpoint=fast", "--no-sync")
+	standby.listen([]string{"fsync=off"})
+	conn := Connect(s.t, s.URL)
+	for _, sql := range []string{"alter system set synchronous_standby_names = '*'", "select pg_reload_conf()"} {
+		_, err := conn.Exec(s.t.Context(), sql)
+		s.must(err)
+	}
+	for inSync := false; !inSync; time.Sleep(10 * time.Millisecond) {
+		s.must(conn.QueryRow(s.t.Context(), "select exists (select from pg_stat_replication where sync_state = 'sync')").Scan(&inSync))
+	}
+	return standby
+}
+
+// newServer makes a server's folder.
+func newServer(t testing.TB) *Server {
+	t.Helper()
 	s := &Server{t: t, bin: programs(t)}
 	var err error
 	s.dir, err = os.MkdirTemp("/tmp", "turnstate-postgres") //nolint:usetesting // its owner must be able to reach it
@@ -53,16 +79,25 @@ func Start(t testing.TB, settings ...string) *Server {
 		s.owner = &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
 		s.must(os.Chown(s.dir, uid, gid))
 	}
-	if out, err := s.command("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync").CombinedOutput(); err != nil {
-		t.Fatalf("initdb: %v\n%s", err, out)
+	return s
+}
+
+func (s *Server) run(program string, args ...string) {
+	s.t.Helper()
+	if out, err := s.command(program, args...).CombinedOutput(); err != nil {
+		s.t.Fatalf("%s: %v\n%s", program, err, out)
 	}
+}
+
+// listen starts the server for the first time.
+func (s *Server) listen(settings []string) {
+	s.t.Helper()
 	port := s.freePort()
 	s.URL = fmt.Sprintf("postgres://postgres@127.0.0.1:%d/postgres?sslmode=disable", port)
 	for _, setting := range append([]string{fmt.Sprint("port=", port), "listen_addresses=127.0.0.1", "unix_socket_directories="}, settings...) {
 		s.args = append(s.args, "-c", setting)
 	}
 	s.Restart()
-	return s
 }
 
 func programs(t testing.TB) string {
@@ -74,7 +109,11 @@ func programs(t testing.TB) string {
 	if len(found) == 0 {
 		testenv.Skip(t, "Postgres is not installed")
 	}
-	return filepath.Dir(found[len(found)-1])
+	initdb, err := filepath.EvalSymlinks(found[len(found)-1]) // the other programs lie beside the real one
+	if err != nil {
+		t.Fatal(err)
+	}
+	return filepath.Dir(initdb)
 }
 
 // freePort stays below the ports that the kernel hands out, so that no
@@ -96,7 +135,7 @@ func (s *Server) command(program string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// Restart starts a server that was killed, and returns once it answers.
+// Restart starts a server that was stopped or killed, and returns once it answers.
 func (s *Server) Restart() {
 	s.t.Helper()
 	log, err := os.Create(filepath.Join(s.dir, "log"))
@@ -137,10 +176,16 @@ func (s *Server) Kill() {
 	s.stop(syscall.SIGKILL)
 }
 
+// Stop shuts the server down.
+func (s *Server) Stop() { s.stop(syscall.SIGINT) }
+
+// Promote makes a standby the primary.
+func (s *Server) Promote() { Exec(s.t, s.URL, "select pg_promote()") }
+
 // Demote restarts the server as a standby.
 func (s *Server) Demote() {
 	s.t.Helper()
-	s.stop(syscall.SIGINT)
+	s.Stop()
 	s.must(os.WriteFile(filepath.Join(s.dir, "data", "standby.signal"), nil, 0o666))
 	s.must(os.Chmod(filepath.Join(s.dir, "data", "standby.signal"), 0o666)) // for its owner, whatever the umask
 	s.Restart()

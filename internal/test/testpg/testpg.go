@@ -38,7 +38,8 @@ func With(t testing.TB, address, name, value string) string {
 		t.Fatal("the server's URL is malformed")
 	}
 	query := u.Query()
-	if query.Set(name, value); value == "" {
+	query.Set(name, value)
+	if value == "" {
 		query.Del(name)
 	}
 	u.RawQuery = strings.ReplaceAll(query.Encode(), "+", "%20")

@@ -1,0 +1,126 @@
+//go:build unix
+
+package postgres_test
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/turnstate/turnstate/internal/test/testpg"
+	"github.com/turnstate/turnstate/requestlog"
+	"github.com/turnstate/turnstate/requestlog/postgres"
+)
+
+func TestNothingIsAcknowledgedWithoutTheStandby(t *testing.T) {
+	t.Parallel()
+	primary, ctx := testpg.Start(t, "fsync=off", "client_min_messages=error"), t.Context()
+	standby := primary.Standby()
+	pool, err := pgxpool.New(ctx, primary.URL) // the caller's, so it has no handler for warnings
+	is(t, err, nil)
+	defer pool.Close()
+	patient, err := postgres.New(ctx, pool, steady)
+	is(t, err, nil)
+	hasty, admin := impatient(t, primary.URL), testpg.Connect(t, primary.URL)
+	standby.Stop()
+
+	// The record reaches the primary, where a retry finds it and has nothing to write.
+	timedOut := newChain("timed out").idle()
+	eventually(t, "the primary had the record", func() bool {
+		if hasty.Append(ctx, timedOut) == nil {
+			t.Fatal("an append was acknowledged")
+		}
+		return errOf(patient.Head(ctx, timedOut.Session())) == nil
+	})
+	if hasty.Append(ctx) == nil {
+		t.Fatal("an append of no frames was acknowledged")
+	}
+
+	// An operator ends each wait, after which the server reports a commit.
+	cancelled, done := newChain("cancelled").idle(), make(chan error, 2)
+	go func() { done <- patient.Append(ctx, cancelled) }()
+	go func() { done <- patient.Append(ctx) }()
+	waits := 0
+	eventually(t, "ten waits were cancelled", func() bool {
+		tag, err := admin.Exec(ctx, "select pg_cancel_backend(pid) from pg_stat_activity where wait_event = 'SyncRep'")
+		is(t, err, nil)
+		equal(t, "acknowledgements", len(done), 0)
+		waits += int(tag.RowsAffected())
+		return waits >= 10
+	})
+
+	standby.Restart()
+	is(t, errors.Join(<-done, <-done, patient.Close()), nil)
+	primary.Kill()
+	standby.Promote()
+	heir := open(t, standby.URL, steady)
+	wantHead(t, heir, timedOut, requestlog.Nobody)
+	wantHead(t, heir, cancelled, requestlog.Nobody)
+}
+
+func TestStandbyIsAnOutage(t *testing.T) {
+	t.Parallel()
+	server, ctx := testpg.Start(t, "fsync=off"), t.Context()
+	patient, hasty, f := open(t, server.URL, steady), impatient(t, server.URL), newChain("s").idle()
+	server.Demote()
+
+	done := make(chan error, 3)
+	go func() { done <- hasty.Wait(ctx, "s", 0) }()
+	go func() { done <- patient.Append(ctx, f) }()
+	go func() {
+		s, err := postgres.Open(ctx, server.URL, steady)
+		if err == nil {
+			err = s.Close()
+		}
+		done <- err
+	}()
+	for name, call := range map[string]func() error{
+		"Open": func() error {
+			return errOf(postgres.Open(ctx, server.URL, postgres.Config{ReadOnly: true, Timeout: time.Second}))
+		},
+		"Append":  func() error { return hasty.Append(ctx) },
+		"Head":    func() error { return errOf(hasty.Head(ctx, "s")) },
+		"Lookup":  func() error { return errOf(hasty.Lookup(ctx, requestlog.Key{1})) },
+		"Newest":  func() error { return errOf(requestlog.At(ctx, hasty, "s", 1)) },
+		"Setting": func() error { return errOf(hasty.Setting(ctx, "k")) },
+	} {
+		eventually(t, name+" named the standby", func() bool { // on a loaded machine it may only time out
+			err := call()
+			if err == nil || errors.Is(err, requestlog.ErrNotFound) {
+				t.Fatalf("%s believed the standby: %v", name, err)
+			}
+			return strings.Contains(err.Error(), "is a standby")
+		})
+	}
+	equal(t, "calls that gave up before their timeout", len(done), 0)
+	server.Promote()
+	is(t, errors.Join(<-done, <-done, <-done), nil)
+	wantHead(t, patient, f, requestlog.Nobody)
+}
+
+func TestOpenAndCloseWhileTheServerIsDown(t *testing.T) {
+	t.Parallel()
+	server, ctx := testpg.Start(t, "fsync=off"), t.Context()
+	s := open(t, server.URL, steady)
+	server.Stop()
+	is(t, s.Close(), nil)
+
+	opened := make(chan error, 1)
+	go func() {
+		s, err := postgres.Open(context.WithoutCancel(ctx), server.URL, steady)
+		if err == nil {
+			err = s.Close()
+		}
+		opened <- err
+	}()
+	_, err := postgres.Open(ctx, server.URL, postgres.Config{Timeout: 200 * time.Millisecond})
+	if err == nil || !strings.Contains(err.Error(), "out of reach") || strings.Contains(err.Error(), "password") {
+		t.Errorf("got %v, want an error that blames the outage and not the password", err)
+	}
+	server.Restart()
+	is(t, <-opened, nil)
+}
