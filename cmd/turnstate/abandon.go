@@ -2,15 +2,15 @@ package main
 
 import (
 	"github.com/turnstate/turnstate/engine"
-	"github.com/turnstate/turnstate/internal/render/display"
-	"github.com/turnstate/turnstate/internal/render/timeline"
+	"github.com/turnstate/turnstate/internal/host"
+	"github.com/turnstate/turnstate/internal/render/event"
 	"github.com/turnstate/turnstate/negotiation"
 )
 
 type abandonCmd struct{ operatorFlags }
 
 func (*abandonCmd) Help() string {
-	return `A pending request is closed, which is no denial. This runs nothing.
+	return `A pending request is closed, which does not count as a denial. This runs nothing.
 
 Example:
 
@@ -18,20 +18,20 @@ Example:
 }
 
 func (c *abandonCmd) Run(a *app) error {
-	return a.withSession(editing, func(eng *engine.Engine, l *log) error {
+	return a.withSession(host.Edit, func(eng *engine.Engine, l *host.Log) error {
 		o := c.operator()
-		if err := l.claim(a.ctx, a, func() error { return eng.Abandon(a.ctx, a.Session, o) }); err != nil {
+		if err := l.Claim(a.ctx, a.Session, func() error { return eng.Abandon(a.ctx, a.Session, o) }); err != nil {
 			return err
 		}
 		s, err := eng.Summary(a.ctx, a.Session)
 		if err != nil {
 			return err
 		}
-		end := timeline.At(s.Session, s.Head.Seq, s.Time).Ended(engine.Result{
+		end := event.At(s.Session, s.Head.Seq, s.Time).Ended(engine.Result{
 			Turn: s.Turn.ID, Status: negotiation.Abandoned, FailedCalls: s.Turn.FailedCalls, Why: o.Why, Checkpoint: s.Head,
 		})[0]
 		end.By = o.By
-		a.tell(end, display.Plain.F("session %s: the turn is abandoned", s.Session))
+		a.report(end, "session %s: the turn is abandoned", s.Session)
 		return nil
 	})
 }

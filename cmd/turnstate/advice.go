@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/turnstate/turnstate/engine"
+	"github.com/turnstate/turnstate/internal/host"
 	"github.com/turnstate/turnstate/internal/render/display"
 	"github.com/turnstate/turnstate/lineage"
 	"github.com/turnstate/turnstate/negotiation"
@@ -16,7 +17,7 @@ import (
 
 // command returns a command line for this log that a person can copy.
 func (a *app) command(session requestlog.SessionID, words ...string) string {
-	for _, flag := range [][2]string{{"--log", location(a.Log).String()}, {"--key-file", a.KeyFile}, {"--session", string(session)}} {
+	for _, flag := range [][2]string{{"--log", host.Location(a.Log).String()}, {"--key-file", a.KeyFile}, {"--session", string(session)}} {
 		if strings.HasPrefix(flag[1], "-") {
 			words = append(words, flag[0]+"="+display.Quote(flag[1]))
 		} else if flag[1] != "" {
@@ -55,7 +56,7 @@ func (a *app) next(s engine.Summary) (commands []string) {
 	return append(commands, a.command(s.Session, append([]string{"resume"}, a.again...)...))
 }
 
-func damaged(p *lineage.Parked) bool { return p != nil && parkOf(p.Err) != nil }
+func damaged(p *lineage.Parked) bool { return p != nil && lineage.ParkOf(p.Err) != nil }
 
 func retired(s engine.Summary) bool {
 	return s.Parked != nil && (s.Parked.Reason == lineage.SessionPruned || s.Parked.Reason == lineage.SessionSalvaged)
@@ -63,15 +64,27 @@ func retired(s engine.Summary) bool {
 
 // advise prints what to type next.
 func advise(w *display.Writer, indent string, commands []string) {
-	for i, command := range commands {
-		w.Line(display.Faint.F("%s%s ", indent, map[bool]string{true: "next:", false: "then:"}[i == 0]), display.Plain.F("%s", command))
+	label := "next:"
+	for _, command := range commands {
+		w.Line(display.Faint.F("%s%s ", indent, label), display.Plain.F("%s", command))
+		label = "then:"
+	}
+}
+
+// adviseOn says what to type next for a turn that nobody is running.
+func (a *app) adviseOn(w *display.Writer, eng *engine.Engine) {
+	if a.JSON {
+		return
+	}
+	if s, err := eng.Summary(a.ctx, a.Session); err == nil && s.Turn.Status != negotiation.Running {
+		advise(w, "", a.next(s))
 	}
 }
 
 // operatorFlags say who did something by hand, and why.
 type operatorFlags struct {
 	By     string `placeholder:"NAME" help:"Who decided. Default: your user name."`
-	Reason string `placeholder:"TEXT" mayBeEmpty:"" help:"Why."`
+	Reason string `placeholder:"TEXT" mayBeEmpty:"" help:"The reason, for the record."`
 }
 
 func (f operatorFlags) operator() engine.Operator {

@@ -4,16 +4,11 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/turnstate/turnstate/engine"
-	"github.com/turnstate/turnstate/internal/render/display"
-	"github.com/turnstate/turnstate/internal/render/timeline"
-	"github.com/turnstate/turnstate/internal/store/remote"
+	"github.com/turnstate/turnstate/internal/host"
+	"github.com/turnstate/turnstate/internal/render/event"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"
 )
-
-// answerAttempts still refuses a log that stays held in about a second.
-const answerAttempts = 3
 
 type answerCmd struct {
 	Request  requestlog.RequestID `arg:"" help:"The request's id."`
@@ -32,50 +27,39 @@ Example:
 func (c *answerCmd) Run(a *app) error {
 	answer := negotiation.Answer{Decision: c.Decision, Reason: c.Reason, By: c.operator().By}
 	if err := answer.Validate(); err != nil {
-		return usageError{error: err}
+		return host.Misuse{Err: err}
 	}
-	// Another answer may hold the log for a moment, or end the host that does.
-	// Repeating an answer is harmless.
-	for attempt := 1; ; attempt++ {
-		err := c.give(a, answer)
-		if attempt == answerAttempts || !errors.Is(err, remote.ErrGone) && !errors.Is(err, requestlog.ErrLocked) {
-			return err
-		}
-	}
-}
-
-func (c *answerCmd) give(a *app, answer negotiation.Answer) error {
-	return a.withEngine(editing, func(eng *engine.Engine, l *log) error {
-		f, err := l.Lookup(a.ctx, c.Request.Key())
-		switch {
-		case errors.Is(err, requestlog.ErrNotFound):
-			return fmt.Errorf("the log has no request %q; to list those that are pending: %s", c.Request, a.command("", "status"))
-		case err != nil:
-			return err
-		case a.Session != "" && a.Session != f.Session():
-			return fmt.Errorf("request %s is of session %q, not %q", c.Request, f.Session(), a.Session)
-		}
-		a.Session = f.Session()
-		outcome, err := eng.Answer(a.ctx, c.Request, answer)
-		if err != nil {
-			return err
-		}
-		// The answer is durable. It may have ended the host, so a failed read only dates it less well.
-		if settled, err := l.Lookup(a.ctx, c.Request.Key()); err == nil {
-			f = settled
-		}
-		a.tell(timeline.At(f.Session(), f.Seq(), f.Time()).Settled(c.Request, outcome), display.Plain.F("request %s: %s", c.Request, outcome))
-		if outcome.Class == negotiation.Conflicted {
-			return errors.New("nothing was granted: the request is in conflict with a deny entry or the host's policy")
-		}
-		a.adviseOn(eng)
-		return nil
+	return host.Retry(func() error {
+		return a.withLog(host.Edit, func(l *host.Log) error { return c.give(a, l, answer) })
 	})
 }
 
-// adviseOn says what to type next for a turn that nobody is running.
-func (a *app) adviseOn(eng *engine.Engine) {
-	if s, err := eng.Summary(a.ctx, a.Session); err == nil && !a.JSON && s.Turn.Status != negotiation.Running {
-		advise(a.out, "", a.next(s))
+func (c *answerCmd) give(a *app, l *host.Log, answer negotiation.Answer) error {
+	eng, err := l.Engine(a.ctx)
+	if err != nil {
+		return err
 	}
+	f, err := l.Request(a.ctx, c.Request)
+	if err != nil {
+		return err
+	}
+	if a.Session != "" && a.Session != f.Session() {
+		return fmt.Errorf("request %s is of session %q, not %q", c.Request, f.Session(), a.Session)
+	}
+	a.Session = f.Session()
+	outcome, err := eng.Answer(a.ctx, c.Request, answer)
+	if err != nil {
+		return err
+	}
+	// The answer is durable, and may have made the host exit. If this read fails,
+	// the event has the request's position instead of the answer's.
+	if settled, err := l.Request(a.ctx, c.Request); err == nil {
+		f = settled
+	}
+	a.report(event.At(f.Session(), f.Seq(), f.Time()).Settled(c.Request, outcome), "request %s: %s", c.Request, outcome)
+	if outcome.Class == negotiation.Conflicted {
+		return errors.New("nothing was granted: the request is in conflict with a deny entry or the host's policy")
+	}
+	a.adviseOn(a.out, eng)
+	return nil
 }

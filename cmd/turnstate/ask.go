@@ -1,20 +1,18 @@
 package main
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"sync"
 
 	"golang.org/x/term"
 
 	"github.com/turnstate/turnstate/engine"
+	"github.com/turnstate/turnstate/internal/input/textfile"
 	"github.com/turnstate/turnstate/lineage"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"
@@ -23,40 +21,36 @@ import (
 type askMode string
 
 const (
-	askTTY     askMode = "tty"
-	askStdin   askMode = "stdin"
-	askSuspend askMode = "suspend"
-	askNever   askMode = "never"
+	askTTY   askMode = "tty"
+	askStdin askMode = "stdin"
+	askNever askMode = "never"
 )
 
 // maxAnswer bounds a line of input, well above the longest reason.
 const maxAnswer = 1 << 20
 
-func (h *host) chooseClient() (err error) {
-	mode := askNever
-	if h.flags.Ask != nil {
-		mode = *h.flags.Ask
-	} else if term.IsTerminal(int(os.Stdin.Fd())) {
-		mode = askTTY
+// client returns who answers requests, or nil if nobody does.
+func (a *app) client(mode *askMode) (engine.Client, error) {
+	if mode == nil && term.IsTerminal(int(os.Stdin.Fd())) {
+		mode = new(askTTY)
 	}
-	switch mode {
-	case askTTY:
-		h.config.Client, err = newPrompt(h.app)
-	case askStdin:
-		h.config.Client = &lineClient{host: h, in: os.Stdin, shown: map[requestlog.RequestID]bool{}, lines: make(chan answerLine)}
-	case askSuspend:
-		h.config.Client = engine.Suspend()
-	case askNever:
+	switch {
+	case mode == nil || *mode == askNever:
+		return nil, nil
+	case *mode == askTTY:
+		return newPrompt(a)
+	case *mode == askStdin:
+		return &lineClient{app: a, shown: map[requestlog.RequestID]bool{}, lines: make(chan answerLine)}, nil
 	}
-	return err
+	return engine.Suspend(), nil
 }
 
 // A lineClient takes answers from a program, one line of JSON each.
 type lineClient struct {
-	host  *host
-	in    io.Reader
-	start sync.Once
-	lines chan answerLine
+	*app
+	engine *engine.Engine
+	start  sync.Once
+	lines  chan answerLine
 
 	mu      sync.Mutex
 	shown   map[requestlog.RequestID]bool
@@ -97,7 +91,7 @@ func (c *lineClient) Ask(ctx context.Context, r lineage.Request) (negotiation.An
 	case line, open := <-c.lines:
 		switch {
 		case !open:
-			return negotiation.Answer{}, io.EOF
+			return negotiation.Answer{}, errors.New("standard input has ended")
 		case line.err != nil:
 		case line.Request != r.ID:
 			line.err = fmt.Errorf("it is for the request %q", line.Request)
@@ -105,26 +99,27 @@ func (c *lineClient) Ask(ctx context.Context, r lineage.Request) (negotiation.An
 			line.err = line.answer().Validate()
 		}
 		if line.err != nil {
-			c.host.warn("a line of input is no answer to request %s, which is dismissed: %v", r.ID, line.err)
+			return negotiation.Answer{}, fmt.Errorf("a line of input is no answer to it: %w", line.err)
 		}
-		return line.answer(), line.err
+		return line.answer(), nil
 	}
 }
 
 func (c *lineClient) await(id requestlog.RequestID) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.pending = id; id != "" {
+	c.pending = id
+	if id != "" {
 		c.shown[id] = true
 	}
 }
 
 func (c *lineClient) read() {
 	defer close(c.lines)
-	in := bufio.NewScanner(c.in)
-	for in.Buffer(nil, maxAnswer); in.Scan(); {
+	in := textfile.NewScanner(os.Stdin, maxAnswer)
+	for in.Scan() {
 		var line answerLine
-		if json.Unmarshal(bytes.TrimPrefix(in.Bytes(), []byte("\ufeff")), &line) != nil {
+		if json.Unmarshal(in.Bytes(), &line) != nil {
 			line = answerLine{err: errors.New(`it is not of the form {"request":"…","decision":"…"}`)}
 		}
 		if !c.direct(line) {
@@ -132,12 +127,12 @@ func (c *lineClient) read() {
 		}
 	}
 	if err := in.Err(); err != nil {
-		c.host.warn("reading answers: %v", err)
+		c.warn("reading answers: %v", err)
 	}
 }
 
-// direct gives the engine a line that no waiting Ask may be there to take: any
-// denial, which counts even when it is late, and an answer to a request that is over.
+// direct gives a line straight to the engine if no Ask may be waiting for it: a
+// denial, which counts even when it is late, or an answer to a request that is over.
 func (c *lineClient) direct(line answerLine) (taken bool) {
 	c.mu.Lock()
 	shown, idle := c.shown[line.Request], c.pending == ""
@@ -145,9 +140,9 @@ func (c *lineClient) direct(line answerLine) (taken bool) {
 	if !shown || line.answer().Decision != negotiation.Deny && !idle {
 		return false
 	}
-	_, err := c.host.engine.Answer(c.host.ctx, line.Request, line.answer())
+	_, err := c.engine.Answer(c.ctx, line.Request, line.answer())
 	if err != nil && idle {
-		c.host.warn("%v", err)
+		c.warn("%v", err)
 	}
 	return err == nil || idle
 }

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"fmt"
-
-	"github.com/turnstate/turnstate/engine"
+	"github.com/turnstate/turnstate/internal/host"
 	"github.com/turnstate/turnstate/internal/upkeep"
 )
 
@@ -12,7 +10,7 @@ type backupCmd struct {
 }
 
 func (*backupCmd) Help() string {
-	return `The copy is a log, and is verified. A host can go on meanwhile. Saved variables are not part of it.
+	return `The copy is a log, and is verified. A host can keep running meanwhile. Saved variables are not part of it.
 
 Example:
 
@@ -20,22 +18,13 @@ Example:
 }
 
 func (c *backupCmd) Run(a *app) error {
-	if isURL(a.logFlag()) || isURL(c.File) {
-		return usagef("backup copies a bbolt file; for Postgres use pg_dump, or export")
-	}
-	err := a.withEngine(reading, func(_ *engine.Engine, l *log) error {
-		return a.long("copying", l.codec, func(*upkeep.Job) error { return upkeep.Backup(a.ctx, l.Store.(upkeep.File), c.File) })
+	var sound upkeep.Count
+	err := a.withJob("copying", func(h *host.Host, job *upkeep.Job) (err error) {
+		sound, err = h.Backup(a.ctx, job, c.File)
+		return err
 	})
 	if err != nil {
 		return err
-	}
-	copied, err := a.openAt(location(c.File), reading)
-	if err != nil {
-		return err
-	}
-	sound, err := a.verify(copied)
-	if err = closing(err, copied); err != nil {
-		return fmt.Errorf("%s was written, but does not verify: %w", c.File, err)
 	}
 	a.report(struct {
 		Type string `json:"type"`

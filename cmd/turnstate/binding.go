@@ -7,12 +7,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"strings"
 	"time"
 
+	"github.com/turnstate/turnstate/internal/host"
 	"github.com/turnstate/turnstate/internal/input/signkey"
-	"github.com/turnstate/turnstate/internal/input/textfile"
-	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"
 	"github.com/turnstate/turnstate/toolruntime/environment"
 )
@@ -24,7 +22,7 @@ type bindingCmd struct {
 }
 
 func (*bindingCmd) Help() string {
-	return `A binding is a signed word that one turn may run, and with whose variables. Keep the private key out of every workspace.
+	return `A binding is a signed token that permits one turn and says which variables it gets. Keep the private key out of every workspace.
 
 Examples:
 
@@ -39,7 +37,7 @@ type bindingKeygenCmd struct {
 
 func (c *bindingKeygenCmd) Run(a *app) error {
 	if c.Name == "" {
-		state, err := stateFolder()
+		state, err := host.StateFolder()
 		if err == nil {
 			err = os.MkdirAll(state, 0o700)
 		}
@@ -77,7 +75,7 @@ type bindingSignCmd struct {
 	Release     string             `placeholder:"ID" help:"The source is this release."`
 	Environment string             `placeholder:"NAME" help:"The source is this named environment. Needs --release and --bound."`
 	Bound       environment.ID     `placeholder:"ID" help:"The id whose variables the turn gets."`
-	TTL         time.Duration      `placeholder:"DURATION" default:"5m" help:"How long it can begin its turn. Default: 5m."`
+	TTL         time.Duration      `placeholder:"DURATION" default:"5m" help:"How long it is valid for beginning its turn. Default: 5m."`
 	issuerFlag
 }
 
@@ -121,7 +119,7 @@ type bindingActivateCmd struct {
 }
 
 func (c *bindingActivateCmd) Run(a *app) error {
-	return a.withSettings(creating, func(h *environment.Host) error {
+	return a.withSettings(host.Create, func(h *environment.Host) error {
 		err := h.Activate(a.ctx, c.who(), environment.Layer{Project: ".", Bound: c.Bound}, c.Name, c.Release)
 		if err == nil {
 			a.report(struct {
@@ -133,65 +131,4 @@ func (c *bindingActivateCmd) Run(a *app) error {
 		}
 		return err
 	})
-}
-
-// trustFlags are those of run and resume that concern a binding.
-type trustFlags struct {
-	Binding string   `placeholder:"FILE" help:"The turn's signed binding. It gives the session and the turn key."`
-	Trust   []string `placeholder:"[ID=]FILE" sep:"none" help:"Refuse a turn that has no binding, and trust this public key. Its id is by default its thumbprint. Repeatable."`
-	issuerFlag
-
-	token    environment.Secret
-	trust    environment.Trust
-	keyFiles negotiation.Expansion // no tool may swap one
-}
-
-// maxBindingFile is well over a token's own limit, which the library names.
-const maxBindingFile = 1 << 20
-
-// read does its work once, since a file may be a pipe.
-func (f *trustFlags) read() (err error) {
-	if f.trust.Keys != nil {
-		return nil
-	}
-	f.trust = environment.Trust{Issuer: f.Issuer, Keys: map[string]ed25519.PublicKey{}, Required: len(f.Trust) > 0}
-	var files []string
-	for _, arg := range f.Trust {
-		id, file, named := strings.Cut(arg, "=")
-		if _, err := os.Stat(arg); err == nil || !named {
-			id, file = "", arg
-		}
-		key, err := signkey.Public(file)
-		if err != nil {
-			return err
-		}
-		f.trust.Keys[cmp.Or(id, signkey.ID(key))] = key
-		if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() {
-			files = append(files, file)
-		}
-	}
-	if f.keyFiles, err = entries("--trust", negotiation.Write, files); err != nil || f.Binding == "" {
-		return err
-	}
-	text, err := textfile.Read(f.Binding, maxBindingFile)
-	if err != nil {
-		return fmt.Errorf("reading the binding: %w", err)
-	}
-	if f.token = environment.Secret(text); f.token == "" {
-		return fmt.Errorf("the binding %s is empty; sign it again", f.Binding)
-	}
-	return nil
-}
-
-// bind takes the session and the turn key from a binding, where no flag gave them.
-func (f *trustFlags) bind(session *requestlog.SessionID, key *requestlog.TurnKey) error {
-	if f.Binding != "" && len(f.Trust) == 0 {
-		return usagef("--binding needs --trust")
-	}
-	if err := f.read(); err != nil || f.Binding == "" {
-		return err
-	}
-	signedSession, signedKey, err := f.trust.TurnOf(f.token)
-	*session, *key = cmp.Or(*session, signedSession), cmp.Or(*key, signedKey)
-	return err
 }

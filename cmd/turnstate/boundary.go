@@ -2,9 +2,11 @@ package main
 
 import (
 	"errors"
+	"os"
 	"strings"
 
 	"github.com/turnstate/turnstate/engine"
+	"github.com/turnstate/turnstate/internal/host"
 	"github.com/turnstate/turnstate/internal/render/display"
 	"github.com/turnstate/turnstate/internal/sys/paths"
 	"github.com/turnstate/turnstate/negotiation"
@@ -22,7 +24,7 @@ type boundaryCmd struct {
 }
 
 func (*boundaryCmd) Help() string {
-	return `The session's next call sees a change, even while a host runs it. A folder means all below it, and each flag can be repeated. No change lifts a turn's denial.
+	return `The session's next call sees a change, even while a host runs it. A folder includes everything below it. Paths are not patterns. Each flag can be repeated. No change lifts a turn's denial.
 
 Examples:
 
@@ -31,16 +33,16 @@ Examples:
 }
 
 func (c *boundaryCmd) Run(a *app) error {
-	change, err := c.change()
+	change, err := c.change(a)
 	if err != nil {
 		return err
 	}
-	how := editing
+	access := host.Edit
 	if change.Allow.IsZero() && change.Revoke.IsZero() && change.Deny.IsZero() && change.Lift.IsZero() {
-		how = reading
+		access = host.Read
 	}
-	return a.withSession(how, func(eng *engine.Engine, _ *log) error {
-		if how == editing {
+	apply := func(eng *engine.Engine, _ *host.Log) error {
+		if access == host.Edit {
 			if err := eng.ChangeBoundary(a.ctx, a.Session, change); err != nil {
 				return err
 			}
@@ -50,14 +52,15 @@ func (c *boundaryCmd) Run(a *app) error {
 			a.showBoundary(b)
 		}
 		return err
-	})
+	}
+	return host.Retry(func() error { return a.withSession(access, apply) })
 }
 
-func (c *boundaryCmd) change() (engine.Change, error) {
-	allow, allowErr := grants(c.AllowRead, c.AllowWrite)
-	revoke, revokeErr := entries("--revoke", negotiation.Read, c.Revoke)
-	deny, denyErr := entries("--deny", negotiation.Read, c.Deny)
-	lift, liftErr := entries("--lift", negotiation.Read, c.Lift)
+func (c *boundaryCmd) change(a *app) (engine.Change, error) {
+	allow, allowErr := a.grants(c.AllowRead, c.AllowWrite)
+	revoke, revokeErr := a.entries("--revoke", negotiation.Read, c.Revoke)
+	deny, denyErr := a.entries("--deny", negotiation.Read, c.Deny)
+	lift, liftErr := a.entries("--lift", negotiation.Read, c.Lift)
 	if c.Network != nil {
 		allow.Network, revoke.Network = *c.Network == "on", *c.Network == "off"
 	}
@@ -66,9 +69,9 @@ func (c *boundaryCmd) change() (engine.Change, error) {
 }
 
 // grants reads --allow-read and --allow-write. Only a folder means all below it.
-func grants(readable, writable []string) (negotiation.Expansion, error) {
-	read, readErr := entries("--allow-read", negotiation.Read, readable)
-	write, writeErr := entries("--allow-write", negotiation.Write, writable)
+func (a *app) grants(readable, writable []string) (negotiation.Expansion, error) {
+	read, readErr := a.entries("--allow-read", negotiation.Read, readable)
+	write, writeErr := a.entries("--allow-write", negotiation.Write, writable)
 	allow := negotiation.Expansion{Paths: append(read.Paths, write.Paths...)}
 	for i, e := range allow.Paths {
 		if !paths.IsDir(e.Path) && !strings.HasSuffix(e.Path, "/") {
@@ -78,12 +81,15 @@ func grants(readable, writable []string) (negotiation.Expansion, error) {
 	return allow, errors.Join(readErr, writeErr)
 }
 
-// entries takes a flag's paths from the current folder, as a shell's user means them.
-func entries(flag string, access negotiation.Access, names []string) (x negotiation.Expansion, _ error) {
+// entries reads a flag's paths, relative to the current folder.
+func (a *app) entries(flag string, access negotiation.Access, names []string) (x negotiation.Expansion, _ error) {
 	for _, name := range names {
 		path, err := paths.Absolute("", name)
 		if err != nil {
 			return x, usagef("%s: %w", flag, err)
+		}
+		if _, err := os.Lstat(path); err != nil && strings.ContainsAny(name, "*?[{") {
+			a.warn("%s %s: paths are not patterns, so this covers only a file with exactly that name; name each file, or their folder", flag, name)
 		}
 		x.Paths = append(x.Paths, negotiation.Entry{Path: path, Access: access, Scope: negotiation.Subtree})
 	}
@@ -103,7 +109,7 @@ func (a *app) showBoundary(b negotiation.Boundary) {
 	show := func(label display.Span, x negotiation.Expansion) {
 		row := func(format string, args ...any) { a.out.Line(label, display.Plain.F(format, args...)) }
 		for _, e := range x.Paths {
-			row("%-8s%s%s", e.Access, e.Path, map[negotiation.Scope]string{negotiation.Exact: " (this file only)"}[e.Scope])
+			row("%-8s%s%s", e.Access, e.Path, note(e.Scope == negotiation.Exact, " (this file only)"))
 		}
 		for _, action := range x.Actions {
 			row("action  %q on %q", action.Name, action.Resource)

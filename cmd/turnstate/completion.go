@@ -20,6 +20,10 @@ func (*completionCmd) Help() string {
 	turnstate completion fish | source`
 }
 
+// The scripts and the matching are our own. kongplete, the library for this
+// parser, would add five modules, was last released in 2023, and does not speak
+// the protocol of scripts that users have already saved.
+//
 // Each script asks the program, and completes a file's name if it offers nothing.
 var completions = map[string]string{
 	"bash": `_turnstate() { COMPREPLY=($(turnstate complete "${COMP_WORDS[@]:1:COMP_CWORD}")); }

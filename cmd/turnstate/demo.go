@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 
+	"github.com/turnstate/turnstate/internal/host"
 	"github.com/turnstate/turnstate/internal/render/display"
 )
 
@@ -39,7 +40,7 @@ var scenes = []scene{
 }
 
 func (*demoCmd) Run(a *app) error {
-	if _, err := os.Lstat(a.Log); err == nil || isURL(a.Log) {
+	if _, err := os.Lstat(a.Log); err == nil || host.Location(a.Log).IsURL() {
 		return usagef("the demo makes a new log, so --log must name a file that does not exist")
 	}
 	dir, err := os.MkdirTemp("", "turnstate-demo-")
@@ -86,9 +87,10 @@ func (s scene) play(a *app, dir string) error {
 	if a.KeyFile != "" {
 		child.Args = append(child.Args, "--key-file="+a.KeyFile)
 	}
-	_, inErr := child.StdinPipe() // held open, so that the child waits no longer than we live
+	_, inErr := child.StdinPipe() // held open, so that the child exits if we die
 	output, outErr := child.StdoutPipe()
-	if child.Stderr = child.Stdout; a.JSON {
+	child.Stderr = child.Stdout
+	if a.JSON {
 		child.Stderr = os.Stderr
 	}
 	if err := cmp.Or(inErr, outErr, child.Start()); err != nil {

@@ -9,10 +9,10 @@ import (
 	"path/filepath"
 
 	"github.com/turnstate/turnstate/engine"
+	"github.com/turnstate/turnstate/internal/host"
 	"github.com/turnstate/turnstate/lineage"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/toolruntime"
-	"github.com/turnstate/turnstate/toolruntime/sandbox"
 	"github.com/turnstate/turnstate/toolruntime/tools"
 )
 
@@ -26,7 +26,7 @@ const (
 	actAllowed    act = "allowed"
 )
 
-// cue is the line by which a demo's host says that now is the moment to kill it.
+// cue is the line that a demo's host prints when it should be killed.
 const cue = "(waiting to be killed)"
 
 // demoHostCmd is run and resume, with the demo's own model and person.
@@ -58,29 +58,27 @@ func (c *demoHostCmd) Run(a *app) error {
 			negotiation.Answer{Decision: negotiation.AllowTurn, By: "the person"}},
 	}[c.Act]
 
-	flags := turnFlags{Workspace: filepath.Join(c.Dir, "work"), Sandbox: sandbox.Auto, placeFlags: placeFlags{NoEnv: true}, rig: func(h *host) error {
-		h.config.Tools = tools.Files()
-		h.config.Client = engine.ClientFunc(func(context.Context, lineage.Request) (negotiation.Answer, error) {
-			if part.answer.Decision == "" {
-				return part.answer, awaitKill(a)
-			}
-			return part.answer, nil
-		})
-		h.model = toolruntime.ModelFunc(func(context.Context, toolruntime.Prompt) (toolruntime.Message, error) {
-			if len(part.steps) == 0 {
-				return toolruntime.Message{}, awaitKill(a)
-			}
-			reply := toolruntime.Message{Role: toolruntime.RoleAssistant, Parts: part.steps[:1]}
-			part.steps = part.steps[1:]
-			return reply, nil
-		})
-		return nil
-	}}
-	return flags.host(a, creating, func(h *host) (*engine.Segment, error) {
-		if part.prompt == "" {
-			return h.resume(engine.Continuation{Session: a.Session})
+	r := &host.Runner{NoEnvironment: true, Runtime: toolruntime.Config{Tools: tools.Files(), Warn: a.warning}}
+	r.Runtime.Client = engine.ClientFunc(func(context.Context, lineage.Request) (negotiation.Answer, error) {
+		if part.answer.Decision == "" {
+			return part.answer, awaitKill(a)
 		}
-		return h.begin(engine.Turn{Session: a.Session, Workspace: flags.Workspace, Input: part.prompt})
+		return part.answer, nil
+	})
+	r.Model.Fixed = toolruntime.ModelFunc(func(context.Context, toolruntime.Prompt) (toolruntime.Message, error) {
+		if len(part.steps) == 0 {
+			return toolruntime.Message{}, awaitKill(a)
+		}
+		reply := toolruntime.Message{Role: toolruntime.RoleAssistant, Parts: part.steps[:1]}
+		part.steps = part.steps[1:]
+		return reply, nil
+	})
+	flags := turnFlags{Workspace: filepath.Join(c.Dir, "work"), NoEnv: true}
+	return flags.runSegment(a, r, host.Create, func(ctx context.Context) error {
+		if part.prompt == "" {
+			return r.Resume(ctx, nil)
+		}
+		return r.Begin(ctx, part.prompt, "")
 	})
 }
 

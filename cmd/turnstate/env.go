@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 
+	"github.com/turnstate/turnstate/internal/host"
 	"github.com/turnstate/turnstate/toolruntime/environment"
 )
 
@@ -30,7 +31,7 @@ type envCreateCmd struct {
 }
 
 func (c *envCreateCmd) Run(a *app, env *envCmd) error {
-	return a.withSettings(creating, func(h *environment.Host) error {
+	return a.withSettings(host.Create, func(h *environment.Host) error {
 		e, err := h.Create(a.ctx, env.who(), c.Name, c.Key)
 		if err != nil {
 			return err
@@ -49,7 +50,7 @@ func (c *envCreateCmd) Run(a *app, env *envCmd) error {
 type envListCmd struct{}
 
 func (*envListCmd) Run(a *app, env *envCmd) error {
-	return a.withSettings(reading, func(h *environment.Host) error {
+	return a.withSettings(host.Read, func(h *environment.Host) error {
 		list, choice, err := h.Environments(a.ctx, env.who())
 		if err == nil && len(list) == 0 && !a.JSON {
 			a.out.Linef(`the user has no environment; "turnstate env create" makes one`)
@@ -65,7 +66,7 @@ func (*envListCmd) Run(a *app, env *envCmd) error {
 				Type string `json:"type"`
 				environment.Environment
 				Chosen bool `json:"chosen"`
-			}{"environment", e, chosen}, "%s  %-11s  %-5s  %s%s", e.ID, e.Status, access, e.Name, map[bool]string{true: " (chosen)"}[chosen])
+			}{"environment", e, chosen}, "%s  %-11s  %-5s  %s%s", e.ID, e.Status, access, e.Name, note(chosen, " (chosen)"))
 		}
 		return err
 	})
@@ -78,7 +79,7 @@ type envGrantCmd struct {
 }
 
 func (c *envGrantCmd) Run(a *app, env *envCmd) error {
-	return a.withSettings(editing, func(h *environment.Host) error {
+	return a.withSettings(host.Edit, func(h *environment.Host) error {
 		err := h.Grant(a.ctx, env.who(), c.ID, c.Grantee, c.Access)
 		if err == nil {
 			a.report(struct {
@@ -101,9 +102,10 @@ func (c *envUseCmd) Run(a *app, env *envCmd) error {
 	if c.None == (c.ID != "") {
 		return usagef("give an environment's id, or --none")
 	}
-	return a.withSettings(editing, func(h *environment.Host) error {
+	return a.withSettings(host.Edit, func(h *environment.Host) error {
 		_, choice, err := h.Environments(a.ctx, env.who())
-		if choice.Environment = c.ID; err == nil {
+		if err == nil {
+			choice.Environment = c.ID
 			choice, err = h.Use(a.ctx, env.who(), choice)
 		}
 		if err == nil {

@@ -8,14 +8,15 @@ import (
 	"time"
 
 	"github.com/turnstate/turnstate/engine"
+	"github.com/turnstate/turnstate/internal/host"
 	"github.com/turnstate/turnstate/internal/render/display"
-	"github.com/turnstate/turnstate/internal/render/timeline"
+	"github.com/turnstate/turnstate/internal/render/event"
 	"github.com/turnstate/turnstate/lineage"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"
 )
 
-// An exitCode, as an error, ends the program with nothing more to say.
+// An exitCode is the program's exit status. Returned as an error, it prints nothing.
 type exitCode int
 
 const (
@@ -53,94 +54,110 @@ func exitOf(status negotiation.Status) exitCode {
 	}
 }
 
-// A usageError is a fault in the command line itself.
-type usageError struct {
-	error
-	command string
-}
+func usagef(format string, args ...any) error { return host.Misuse{Err: fmt.Errorf(format, args...)} }
 
-func usagef(format string, args ...any) error { return usageError{error: fmt.Errorf(format, args...)} }
-
-// fail reports err, if there is anything to report, and returns the exit code.
-func (a *app) fail(err error) exitCode {
+// fail reports a command's error, if there is anything to report, and returns the exit code.
+func (a *app) fail(err error, command string) exitCode {
 	if code, silent := errors.AsType[exitCode](err); silent || err == nil {
 		return code
 	}
-	if p := parkOf(err); p != nil && a.JSON {
-		a.out.JSON(timeline.At(a.Session, 0, time.Now()).Park(p))
+	if p := lineage.ParkOf(err); p != nil && a.JSON {
+		a.out.JSON(event.At(a.Session, 0, time.Now()).Park(p))
 	}
 	message := err.Error()
 	for _, arg := range os.Args { // the parser quotes what it does not expect
-		if _, url, _ := strings.Cut(arg, "postgres"); isURL("postgres" + url) {
-			message = strings.ReplaceAll(message, "postgres"+url, location("postgres"+url).String())
+		if _, url, _ := strings.Cut(arg, "postgres"); host.Location("postgres" + url).IsURL() {
+			message = strings.ReplaceAll(message, "postgres"+url, host.Location("postgres"+url).String())
 		}
 	}
 	for line := range strings.SplitSeq(message, "\n") {
 		a.err.Line(display.Bad.F("turnstate: "), display.Plain.F("%s", strings.TrimLeft(line, "\t")))
 	}
-	code, hints := a.classify(err)
-	for _, hint := range hints {
+	code, hint := a.classify(err)
+	if hint != "" {
 		a.err.Line(display.Faint.F("hint: "), display.Plain.F("%s", hint))
+	}
+	if code == exitUsage {
+		a.err.Line(display.Faint.F("hint: "), display.Plain.F("see %q", command+" --help"))
 	}
 	return code
 }
 
-// parkOf also names a fault that was found in the file, below any one turn.
-func parkOf(err error) *lineage.Parked {
-	if p, ok := errors.AsType[*lineage.Parked](err); ok {
-		return p
+// classify is the only place that gives an error its exit code, and says what to
+// do about it. An error can match several cases, and the first one wins.
+func (a *app) classify(err error) (_ exitCode, hint string) {
+	is := func(target error) bool { return errors.Is(err, target) }
+	_, misused := errors.AsType[host.Misuse](err)
+	_, ofInput := errors.AsType[inputError](err)
+	var parked lineage.Reason
+	if p := lineage.ParkOf(err); p != nil {
+		parked = p.Reason
 	}
-	for sentinel, reason := range map[error]lineage.Reason{
-		requestlog.ErrDamaged: lineage.ChainBroken, requestlog.ErrNewer: lineage.NewerFormat, requestlog.ErrKey: lineage.KeyMismatch,
-	} {
-		if errors.Is(err, sentinel) {
-			return &lineage.Parked{Reason: reason, Err: err}
-		}
-	}
-	return nil
-}
-
-func (a *app) classify(err error) (_ exitCode, hints []string) {
-	usage, misused := errors.AsType[usageError](err)
-	p := parkOf(err)
+	status := a.command("", "status")
 	switch {
+	case is(host.ErrNoModel):
+		return exitUsage, "give --base-url URL and --model NAME, or --script FILE"
+	case is(host.ErrAmbiguous):
+		return exitUsage, "choose one with --session"
+	case is(host.ErrOtherLog):
+		return exitUsage, "or name a log with --log"
 	case misused:
-		return exitUsage, []string{fmt.Sprintf("see %q", usage.command+" --help")}
-	case errors.Is(err, requestlog.ErrKey):
-		return exitDamaged, []string{"give --key-file the key that the log was written with, or leave it out if there was none"}
-	case errors.Is(err, requestlog.ErrNewer):
-		return exitDamaged, nil
-	case p != nil && p.Reason == lineage.CheckpointMissing:
-		return exitDamaged, []string{"find the log that holds it; going on from an older copy could forget a denial"}
-	case errors.Is(err, requestlog.ErrDamaged):
-		if _, input := errors.AsType[inputError](err); input {
-			return exitDamaged, nil
-		}
-		return exitDamaged, []string{a.damageAdvice()}
-	case p != nil && p.Reason == lineage.ToolMissing:
-		return exitParked, []string{"if it is an MCP server's, give its file again: " + a.command(a.Session, "resume", "--mcp", "FILE")}
-	case p != nil && a.Session != "" && p.Reason != lineage.AdmissionRefused: // of which the log knows nothing
-		return exitParked, []string{"for what to type next: " + a.command(a.Session, "status")}
-	case p != nil:
-		return exitParked, nil
-	case errors.Is(err, engine.ErrEnded):
-		return exitFailed, []string{"another host took the turn over, or the log was out of reach; see where it stands: " + a.command(a.Session, "status")}
-	case errors.Is(err, requestlog.ErrLocked), errors.Is(err, engine.ErrBusy):
-		return exitBusy, []string{"wait for it, or see what it is doing: " + a.command("", "status")}
-	case errors.Is(err, requestlog.ErrNotFound) && a.Session != "":
-		return exitFailed, []string{"to list the sessions and their turns: " + a.command("", "status")}
+		return exitUsage, ""
+
+	case is(requestlog.ErrKey):
+		return exitDamaged, "give --key-file the key that the log was written with, or leave it out if there was none"
+	case parked == lineage.CheckpointMissing:
+		return exitDamaged, "find the log that holds it; going on from an older copy could forget a denial"
+	case is(requestlog.ErrNewer), is(requestlog.ErrDamaged) && ofInput:
+		return exitDamaged, ""
+	case is(requestlog.ErrDamaged) && host.Location(a.logFlag()).IsURL():
+		return exitDamaged, "other sessions are unaffected; restore this one from a dump, or begin a new session"
+	case is(requestlog.ErrDamaged):
+		return exitDamaged, "check that this is the right file; if so, keep what still verifies: " + a.command("", "recover", "--salvage", "NEWLOG")
+
+	case parked == lineage.ToolMissing:
+		return exitParked, "if it is an MCP server's, give its file again: " + a.command(a.Session, "resume", "--mcp", "FILE")
+	case parked == lineage.AdmissionRefused, parked != "" && a.Session == "": // status cannot help with these
+		return exitParked, ""
+	case parked != "":
+		return exitParked, "for what to type next: " + a.command(a.Session, "status")
+
+	case is(engine.ErrEnded):
+		return exitFailed, "another host took the turn over, or the log was out of reach; see where it stands: " + a.command(a.Session, "status")
+	case is(requestlog.ErrLocked), is(engine.ErrBusy):
+		return exitBusy, "wait for it, or see what it is doing: " + status
+	case is(engine.ErrStopped):
+		return exitStopped, ""
+
+	case is(host.ErrNoLog), is(host.ErrNoDefaultLog), is(host.ErrNoSession):
+		return exitFailed, `name a log with --log, or begin one with "turnstate run"`
+	case is(host.ErrNoRequest):
+		return exitFailed, "to list those that are pending: " + status
+	case is(engine.ErrNotInDoubt):
+		return exitFailed, "to list those that are: " + status
+	case is(engine.ErrFinished):
+		return exitFailed, "the session has no unfinished turn; to list those that do: " + status
+	case is(host.ErrUnconfined):
+		return exitFailed, `see "turnstate doctor"`
+	case is(requestlog.ErrNotFound) && a.Session != "":
+		return exitFailed, "to list the sessions and their turns: " + status
 	}
-	return exitFailed, a.grantAdvice(err)
+	return exitFailed, a.grantAdvice(host.Lacked(err))
 }
 
-// An inputError is about a file that was given, and not about the log.
+// grantAdvice says how to grant what an MCP server needed in order to start.
+func (a *app) grantAdvice(needs negotiation.Expansion) string {
+	if needs.IsZero() {
+		return ""
+	}
+	words := append([]string{"resume"}, a.again...)
+	for _, e := range needs.Paths {
+		words = append(words, "--allow-read", display.Quote(e.Path))
+	}
+	return "if this session's tools may read that: " + a.command(a.Session, words...)
+}
+
+// An inputError is about a file that the user gave, and not about the log.
 type inputError struct{ error }
 
 func (e inputError) Unwrap() error { return e.error }
-
-func (a *app) damageAdvice() string {
-	if isURL(a.logFlag()) {
-		return "other sessions are unaffected; restore this one from a dump, or begin a new session"
-	}
-	return "check that this is the right file; if so, keep what still verifies: " + a.command("", "recover", "--salvage", "NEWLOG")
-}

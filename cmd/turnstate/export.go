@@ -1,6 +1,9 @@
 package main
 
-import "github.com/turnstate/turnstate/internal/upkeep"
+import (
+	"github.com/turnstate/turnstate/internal/host"
+	"github.com/turnstate/turnstate/internal/upkeep"
+)
 
 type exportCmd struct{}
 
@@ -13,14 +16,11 @@ Example:
 }
 
 func (*exportCmd) Run(a *app) error {
-	return a.withLog(reading, func(l *log) error {
-		export := func(job *upkeep.Job) error {
+	a.JSON = false // a parked event does not belong among the records
+	return a.withJob("exporting", func(h *host.Host, job *upkeep.Job) error {
+		return h.Use(a.ctx, host.Read, func(l *host.Log) error {
 			_, err := job.Export(a.ctx, l, a.out, a.only()...)
 			return err
-		}
-		if a.JSON = false; a.out.Terminal() { // no event belongs among the records, and no progress
-			return export(&upkeep.Job{Codec: l.codec})
-		}
-		return a.long("exporting", l.codec, export)
+		})
 	})
 }

@@ -1,6 +1,6 @@
 // Command turnstate runs an agent's turns on a durable log, and recovers them
-// after a crash. Flags go in, library calls follow, and text comes out: no rule
-// of negotiation lives here.
+// after a crash. It parses flags and prints text; the rules and the assembly are
+// in package internal/host.
 package main
 
 import (
@@ -13,6 +13,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/turnstate/turnstate/internal/host"
 	"github.com/turnstate/turnstate/internal/render/display"
 	"github.com/turnstate/turnstate/requestlog"
 )
@@ -25,13 +26,13 @@ type commands struct {
 	commonFlags
 	Version kong.VersionFlag `help:"Print the version."`
 
-	Demo   demoCmd   `cmd:"" group:"Run" help:"Tell the whole story on a new log, with a real kill -9."`
+	Demo   demoCmd   `cmd:"" group:"Run" help:"Show a denial surviving a real kill -9, on a new log."`
 	Run    runCmd    `cmd:"" group:"Run" help:"Begin a turn."`
 	Resume resumeCmd `cmd:"" group:"Run" help:"Continue the session's unfinished turn."`
 
 	Answer   answerCmd   `cmd:"" group:"Decide" help:"Answer a request."`
 	Boundary boundaryCmd `cmd:"" group:"Decide" help:"Show or change the session's live boundary."`
-	Resolve  resolveCmd  `cmd:"" group:"Decide" help:"Say what became of a call in doubt."`
+	Resolve  resolveCmd  `cmd:"" group:"Decide" help:"Record whether a call that was cut off took effect."`
 	Abandon  abandonCmd  `cmd:"" group:"Decide" help:"End an unfinished turn."`
 
 	Status  statusCmd  `cmd:"" group:"Inspect and recover" help:"Show each session, and what to type next."`
@@ -39,10 +40,10 @@ type commands struct {
 	Verify  verifyCmd  `cmd:"" group:"Inspect and recover" help:"Check every chain and index."`
 	Recover recoverCmd `cmd:"" group:"Inspect and recover" help:"Close what a crash left open, or salvage a damaged log."`
 
-	Backup backupCmd `cmd:"" group:"Keep" help:"Make a consistent copy of the log."`
-	Export exportCmd `cmd:"" group:"Keep" help:"Write the log as JSON Lines."`
-	Import importCmd `cmd:"" group:"Keep" help:"Add an export, or another host's request rows, to the log."`
-	Prune  pruneCmd  `cmd:"" group:"Keep" help:"Remove old finished sessions."`
+	Backup backupCmd `cmd:"" group:"Maintain" help:"Make a consistent copy of the log."`
+	Export exportCmd `cmd:"" group:"Maintain" help:"Write the log as JSON Lines."`
+	Import importCmd `cmd:"" group:"Maintain" help:"Add an export, or another host's request rows, to the log."`
+	Prune  pruneCmd  `cmd:"" group:"Maintain" help:"Remove old finished sessions."`
 
 	Vars       varsCmd       `cmd:"" group:"Set up" help:"Save variables for the processes that tools start."`
 	Env        envCmd        `cmd:"" group:"Set up" help:"Create, grant and choose workspaces that outlive a turn."`
@@ -86,17 +87,14 @@ func execute(args []string) exitCode {
 		err = refuseEmpty(parsed)
 	}
 	if err != nil {
-		return a.fail(usageError{error: err, command: commandOf(parsed, err)})
+		return a.fail(host.Misuse{Err: err}, commandOf(parsed, err))
 	}
 	a.commonFlags = cli.commonFlags
 	err = parsed.Run(a)
-	if usage, ok := errors.AsType[usageError](err); ok {
-		err = usageError{error: usage.error, command: commandOf(parsed, nil)}
-	}
 	if lost := a.out.Err(); lost != nil && !errors.Is(err, lost) {
 		err = fmt.Errorf("writing the output: %w", lost)
 	}
-	return a.fail(err)
+	return a.fail(err, commandOf(parsed, nil))
 }
 
 // refuseEmpty keeps an unset shell variable from choosing a default, such as

@@ -2,24 +2,28 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
 	"golang.org/x/term"
 
+	"github.com/turnstate/turnstate/engine"
 	"github.com/turnstate/turnstate/internal/render/display"
 	"github.com/turnstate/turnstate/lineage"
 	"github.com/turnstate/turnstate/negotiation"
 )
 
+
 // A prompt asks the person at a terminal. Nothing is preselected, and what was
-// typed before it appeared is no answer.
+// typed before it appeared is discarded.
 type prompt struct {
 	in   *os.File
 	out  *display.Writer
 	turn chan struct{} // full while a question is on the screen
-	read chan typed    // of a read that has not been taken
+	read chan typed    // the result of a read that is still outstanding
 }
 
 type typed struct {
@@ -27,7 +31,7 @@ type typed struct {
 	err  error
 }
 
-func newPrompt(a *app) (*prompt, error) {
+func newPrompt(a *app) (engine.Client, error) {
 	p := &prompt{in: os.Stdin, out: a.err, turn: make(chan struct{}, 1)}
 	if !term.IsTerminal(int(p.in.Fd())) {
 		var err error
@@ -59,11 +63,15 @@ func (p *prompt) Ask(ctx context.Context, r lineage.Request) (negotiation.Answer
 		p.read = nil
 	default:
 	}
-	for p.show(r.Question); ; p.out.Linef("Type o, t, a or d, and Enter. Ctrl-D leaves it unanswered.") {
+	p.show(r.Question)
+	for {
 		p.out.Prompt(display.Strong.F("Your answer: "))
 		line, err := p.line(ctx)
 		if err != nil {
 			p.out.Line()
+			if errors.Is(err, io.EOF) { // Ctrl-D is no fault
+				err = nil
+			}
 			return negotiation.Answer{}, err
 		}
 		word, reason, _ := strings.Cut(strings.TrimSpace(line), " ")
@@ -71,6 +79,7 @@ func (p *prompt) Ask(ctx context.Context, r lineage.Request) (negotiation.Answer
 		if d == negotiation.Deny || d != "" && reason == "" { // "allow once" must not pass for "allow"
 			return negotiation.Answer{Decision: d, Reason: strings.TrimSpace(reason), By: whoami()}, nil
 		}
+		p.out.Linef("Type o, t, a or d, and Enter. Ctrl-D leaves it unanswered.")
 	}
 }
 
@@ -82,7 +91,7 @@ func (p *prompt) show(q negotiation.Question) {
 	p.out.Line(display.Strong.F("The agent asks for more access."))
 	p.out.Line(display.Faint.F("It says: "), display.Plain.F(`"%s"`, q.Justification))
 	for _, e := range q.Expansion.Paths {
-		item(string(e.Access), "%s%s", e.Path, map[negotiation.Scope]string{negotiation.Subtree: "  and all below it"}[e.Scope])
+		item(string(e.Access), "%s%s", e.Path, note(e.Scope == negotiation.Subtree, "  and all below it"))
 	}
 	if q.Expansion.Network {
 		item("network", "any host")

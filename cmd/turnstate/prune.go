@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/turnstate/turnstate/internal/host"
 	"github.com/turnstate/turnstate/internal/upkeep"
 )
 
@@ -15,7 +16,7 @@ type pruneCmd struct {
 }
 
 func (*pruneCmd) Help() string {
-	return `A session goes whole or not at all, and never while its turn is unfinished. Its id is refused from then on, so that no retry can begin afresh. With --session only that one is considered.
+	return `A session is removed whole, with its temporary folder, and never while its turn is unfinished. Its id is refused from then on, so that a retry cannot start again without its denial. With --session only that one is considered.
 
 Example:
 
@@ -42,30 +43,28 @@ func (a *age) UnmarshalText(text []byte) error {
 }
 
 func (c *pruneCmd) Run(a *app) error {
-	how, verb := holding, "removed"
+	access, verb := host.Hold, "removed"
 	if c.DryRun {
-		how, verb = reading, "would remove"
+		access, verb = host.Read, "would remove"
 	}
-	return a.withLog(how, func(l *log) error {
-		var did upkeep.Count
-		err := a.long("pruning", l.codec, func(job *upkeep.Job) error {
-			heads, err := job.Prunable(a.ctx, l, time.Now().Add(-time.Duration(c.OlderThan)), a.only()...)
+	var did upkeep.Count
+	err := a.withJob("pruning", func(h *host.Host, job *upkeep.Job) error {
+		return h.Use(a.ctx, access, func(l *host.Log) error {
+			old, err := job.Prunable(a.ctx, l, time.Now().Add(-time.Duration(c.OlderThan)), a.only()...)
+			did = upkeep.CountOf(old)
 			if err == nil && !c.DryRun {
-				did, err = job.Prune(a.ctx, l.Store, heads)
-				return err
-			}
-			for _, head := range heads {
-				did = upkeep.Count{Sessions: did.Sessions + 1, Records: did.Records + int(head.Seq)}
+				did, err = job.Prune(a.ctx, l.Store, old)
 			}
 			return err
 		})
-		if err == nil {
-			a.report(struct {
-				Type string `json:"type"`
-				upkeep.Count
-				DryRun bool `json:"dry_run"`
-			}{"pruned", did, c.DryRun}, "%s %s", verb, inWords(did))
-		}
-		return err
 	})
+	if err != nil {
+		return err
+	}
+	a.report(struct {
+		Type string `json:"type"`
+		upkeep.Count
+		DryRun bool `json:"dry_run"`
+	}{"pruned", did, c.DryRun}, "%s %s", verb, inWords(did))
+	return nil
 }

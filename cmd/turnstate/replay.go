@@ -2,27 +2,23 @@ package main
 
 import (
 	"bufio"
-	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/signal"
 	"path/filepath"
 	"syscall"
-	"time"
 
+	"github.com/turnstate/turnstate/internal/host"
+	"github.com/turnstate/turnstate/internal/render/event"
 	"github.com/turnstate/turnstate/internal/render/timeline"
-	"github.com/turnstate/turnstate/internal/store/remote"
 	"github.com/turnstate/turnstate/lineage"
 	"github.com/turnstate/turnstate/requestlog"
 )
 
-// pulse is how often a follower checks that a host on another machine still lives.
-const pulse = time.Second
-
 type replayCmd struct {
 	At     *requestlog.Seq `placeholder:"SEQ" xor:"at" help:"Stop at this record, and show the state there."`
-	Follow bool            `xor:"at,html" help:"Go on showing records for as long as a host is running."`
+	Follow bool            `xor:"at,html" help:"Keep showing records for as long as a host is running."`
 	HTML   string          `placeholder:"FILE" xor:"html" help:"Write the timeline as one self-contained page."`
 }
 
@@ -37,7 +33,7 @@ Examples:
 }
 
 func (c *replayCmd) Run(a *app) error {
-	return a.withLog(reading, func(l *log) error {
+	return a.withLog(host.Read, func(l *host.Log) error {
 		if err := a.chooseSession(l); err != nil {
 			return err
 		}
@@ -46,7 +42,7 @@ func (c *replayCmd) Run(a *app) error {
 		}
 		emit := timeline.Draw(a.out)
 		if a.JSON {
-			emit = func(e timeline.Event) { a.out.JSON(e) }
+			emit = func(e event.Event) { a.out.JSON(e) }
 		} else {
 			a.out.Linef("session %s", a.Session)
 		}
@@ -58,10 +54,19 @@ func (c *replayCmd) Run(a *app) error {
 	})
 }
 
-func (c *replayCmd) tell(a *app, l *log, emit func(timeline.Event)) error {
-	replay := timeline.NewReplay(l.codec, a.Session, emit)
+func (c *replayCmd) tell(a *app, l *host.Log, emit func(event.Event)) error {
+	interrupt := func() {}
+	replay := event.NewReplay(l.Codec, a.Session, func(e event.Event) {
+		emit(e)
+		if a.out.Err() != nil {
+			interrupt()
+		}
+	})
 	if c.Follow {
-		if err := follow(a, l, replay); err != nil {
+		ctx, stop := signal.NotifyContext(a.ctx, os.Interrupt, syscall.SIGTERM)
+		defer stop()
+		interrupt = stop
+		if err := l.Follow(ctx, a.Session, replay); err != nil {
 			return err
 		}
 	}
@@ -85,44 +90,10 @@ func (c *replayCmd) tell(a *app, l *log, emit func(timeline.Event)) error {
 	return nil
 }
 
-// follow tells records as they come, until the host goes or a signal comes. It
-// leaves the log open, on the file itself if the host has gone.
-func follow(a *app, l *log, replay *timeline.Replay) error {
-	ctx, stop := signal.NotifyContext(a.ctx, os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	for ctx.Err() == nil && a.out.Err() == nil {
-		_, served := l.Store.(*remote.Client)
-		head, err := l.Head(ctx, a.Session)
-		if err == nil {
-			err = replay.Advance(ctx, l, head.Checkpoint.Seq)
-		}
-		if err == nil || errors.Is(err, requestlog.ErrNotFound) {
-			if !served && head.Holder == requestlog.Nobody {
-				return nil
-			}
-			waiting, cancel := context.WithTimeout(ctx, pulse)
-			err = l.Wait(waiting, a.Session, replay.Seq())
-			cancel()
-		}
-		switch {
-		case errors.Is(err, remote.ErrGone), errors.Is(err, requestlog.ErrClosed):
-			next, err := a.openAt(l.at, reading)
-			if err != nil {
-				return err
-			}
-			_ = l.Close() // its host has gone
-			*l = *next
-		case err != nil && !errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
-			return err
-		}
-	}
-	return nil
-}
-
 // page writes the page even if the chain breaks, since it shows where.
-func (c *replayCmd) page(a *app, l *log) error {
+func (c *replayCmd) page(a *app, l *host.Log) error {
 	if target, err := os.Stat(c.HTML); err == nil {
-		for _, own := range []string{string(l.at), a.KeyFile} {
+		for _, own := range []string{l.Info().Path, a.KeyFile} {
 			if info, err := os.Stat(own); err == nil && os.SameFile(info, target) {
 				return usagef("--html would overwrite %s; name another file", own)
 			}
@@ -139,7 +110,7 @@ func (c *replayCmd) page(a *app, l *log) error {
 	w := bufio.NewWriter(draft)
 	page := timeline.NewPage(w, a.Session)
 	told := c.tell(a, l, page.Add)
-	if err := errors.Join(page.Close(), w.Flush(), draft.Close()); err != nil || told != nil && parkOf(told) == nil {
+	if err := errors.Join(page.Close(), w.Flush(), draft.Close()); err != nil || told != nil && lineage.ParkOf(told) == nil {
 		return errors.Join(told, err)
 	}
 	if err := os.Rename(draft.Name(), c.HTML); err != nil {

@@ -2,12 +2,13 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"strings"
 
 	"github.com/google/uuid"
 
-	"github.com/turnstate/turnstate/engine"
+	"github.com/turnstate/turnstate/internal/host"
 	"github.com/turnstate/turnstate/internal/sys/paths"
 	"github.com/turnstate/turnstate/requestlog"
 )
@@ -28,46 +29,44 @@ Examples:
 }
 
 func (c *runCmd) Run(a *app) error {
-	if err := c.bind(&a.Session, &c.TurnKey); err != nil {
-		return err
-	}
 	switch {
 	case strings.TrimSpace(c.Prompt) == "":
 		return usagef("the prompt is empty")
-	case c.TurnKey != "" && a.Session == "":
+	case c.Binding != "" && len(c.Trust) == 0:
+		return usagef("--binding needs --trust")
+	case c.Binding == "" && c.TurnKey != "" && a.Session == "":
 		return usagef("--turn-key needs --session, since a key belongs to one session")
 	case c.Workspace != "" && !paths.IsDir(c.Workspace):
 		return usagef("the workspace %s is not a folder", c.Workspace)
 	}
-	how := creating
-	_, _, noModel := c.choose(engine.Summary{}) // before a log is made
+	r, err := c.runner(a)
+	if err != nil {
+		return err
+	}
+	if c.Binding != "" {
+		session, key, err := r.Trust.TurnOf(r.Caller.Binding)
+		a.Session, c.TurnKey = cmp.Or(a.Session, session), cmp.Or(c.TurnKey, key)
+		if err != nil {
+			return err
+		}
+	}
+	access, noModel := host.Create, r.Model.Check()
 	if noModel != nil {
 		if c.TurnKey == "" {
 			return noModel
 		}
-		how = holding // a retry may go on with the model that its turn remembers
+		access = host.Hold // a retry can use the model that its turn remembers, but needs no new log
 	}
 	a.Session = cmp.Or(a.Session, requestlog.SessionID(uuid.NewString()[:13]))
-	err := c.host(a, how, func(h *host) (*engine.Segment, error) {
-		last, err := h.engine.Summary(a.ctx, a.Session)
-		if err != nil && !errors.Is(err, requestlog.ErrNotFound) {
-			return nil, err
+	err = c.runSegment(a, r, access, func(ctx context.Context) error {
+		if c.Workspace != "" && c.Env == "" {
+			if retained, err := r.InEnvironment(a.ctx); err == nil && retained { // Begin reports the error
+				a.warn("the user has environments, so --workspace only names the project; to work in that folder, add --no-env")
+			}
 		}
-		turn := engine.Turn{Session: a.Session, Key: c.TurnKey, Workspace: c.Workspace, Input: c.Prompt, Change: h.change}
-		if last.Turn.ID == "" {
-			turn.Workspace = cmp.Or(c.Workspace, ".")
-		} else if c.TurnKey == "" || last.Turn.Began.Key != c.TurnKey {
-			last = engine.Summary{} // a new turn remembers nothing
-		}
-		if h.model, turn.Meta, err = c.choose(last); err != nil {
-			return nil, err
-		}
-		if err := h.checkHistory(); err != nil {
-			return nil, err
-		}
-		return h.begin(turn)
+		return r.Begin(ctx, c.Prompt, c.TurnKey)
 	})
-	if _, missing := errors.AsType[missingLog](err); missing {
+	if errors.Is(err, host.ErrNoLog) {
 		return cmp.Or(noModel, err)
 	}
 	return err

@@ -2,14 +2,14 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"iter"
 	"slices"
 
 	"github.com/turnstate/turnstate/engine"
+	"github.com/turnstate/turnstate/internal/host"
 	"github.com/turnstate/turnstate/internal/render/display"
+	"github.com/turnstate/turnstate/internal/render/event"
 	"github.com/turnstate/turnstate/internal/render/timeline"
-	"github.com/turnstate/turnstate/internal/store/remote"
 	"github.com/turnstate/turnstate/requestlog"
 )
 
@@ -17,7 +17,7 @@ import (
 const listed = 100
 
 type statusCmd struct {
-	All bool `help:"List every session, in no order. So does --json."`
+	All bool `help:"List every session, unsorted, as --json does."`
 }
 
 func (*statusCmd) Help() string {
@@ -29,16 +29,19 @@ Example:
 }
 
 func (c *statusCmd) Run(a *app) error {
-	return a.withEngine(reading, func(eng *engine.Engine, l *log) error {
-		_, held := l.Store.(*remote.Client)
+	return a.withLog(host.Read, func(l *host.Log) error {
+		eng, err := l.Engine(a.ctx)
+		if err != nil {
+			return err
+		}
 		if a.JSON {
 			a.out.JSON(struct {
 				Type string `json:"type"`
 				Log  string `json:"log"`
 				Held bool   `json:"held"`
-			}{"log", l.at.String(), held})
+			}{"log", l.Location().String(), l.Held()})
 		} else {
-			a.out.Line(display.Strong.F("log %s", l.at), display.Plain.F("%s", map[bool]string{true: " (a live host holds it)"}[held]))
+			a.out.Line(display.Strong.F("log %s", l.Location()), display.Plain.F("%s", note(l.Held(), " (a live host holds it)")))
 		}
 		n, err := a.list(a.summaries(eng, requestlog.Idle), c.All)
 		if n == 0 && err == nil && !a.JSON {
@@ -48,7 +51,7 @@ func (c *statusCmd) Run(a *app) error {
 	})
 }
 
-// summaries yields the session that was named, or each that is so active.
+// summaries yields the session that was named, or all that are at least this active.
 func (a *app) summaries(eng *engine.Engine, atLeast requestlog.Activity) iter.Seq2[engine.Summary, error] {
 	if a.Session == "" {
 		return eng.Sessions(a.ctx, atLeast)
@@ -56,37 +59,40 @@ func (a *app) summaries(eng *engine.Engine, atLeast requestlog.Activity) iter.Se
 	return func(yield func(engine.Summary, error) bool) { yield(eng.Summary(a.ctx, a.Session)) }
 }
 
-// list prints sessions, in bounded memory. A damaged one does not hide the
-// others, and is the error at the end.
+// A listing is a session as a person is shown it.
+type listing struct {
+	event.Standing
+	lines [][]display.Span
+}
+
+// list prints sessions, in bounded memory. A damaged session does not hide the
+// others; its error is returned at the end.
 func (a *app) list(sessions iter.Seq2[engine.Summary, error], all bool) (n int, fault error) {
-	var latest [2][]timeline.Standing // finished, and not
-	trim := func(list []timeline.Standing) []timeline.Standing {
-		slices.SortFunc(list, func(x, y timeline.Standing) int {
-			return cmp.Or(x.Time.Compare(y.Time), cmp.Compare(x.Session, y.Session))
-		})
-		return slices.Delete(list, 0, max(0, len(list)-listed))
-	}
+	var finished, unfinished []listing
 	for s, err := range sessions {
-		if err == nil && damaged(s.Parked) {
-			fault = cmp.Or[error](fault, errors.Unwrap(s.Parked))
-		}
-		if fault = cmp.Or(fault, err); err != nil {
+		if err != nil {
+			fault = cmp.Or(fault, err)
 			continue
 		}
-		n++
-		standing, kind := timeline.StandingOf(s, a.next(s)), 0
-		if len(standing.Next) > 0 {
-			kind = 1
+		if damaged(s.Parked) {
+			fault = cmp.Or(fault, s.Parked.Err)
 		}
-		if all || a.JSON {
-			a.showStanding(standing)
-		} else if latest[kind] = append(latest[kind], standing); len(latest[kind]) > 2*listed {
-			latest[kind] = trim(latest[kind])
+		n++
+		standing := event.StandingOf(s, a.next(s))
+		switch {
+		case a.JSON:
+			a.out.JSON(standing)
+		case all:
+			a.show(listing{standing, timeline.Summary(s)})
+		case len(standing.Next) > 0:
+			unfinished = keepLatest(unfinished, listing{standing, timeline.Summary(s)})
+		default:
+			finished = keepLatest(finished, listing{standing, timeline.Summary(s)})
 		}
 	}
-	shown := slices.Concat(trim(latest[0]), trim(latest[1]))
-	for _, standing := range shown {
-		a.showStanding(standing)
+	shown := slices.Concat(finished, unfinished)
+	for _, l := range shown {
+		a.show(l)
 	}
 	if len(shown) > 0 && len(shown) < n {
 		a.out.Linef("%d older sessions are not shown; for them: %s", n-len(shown), a.command("", "status", "--all"))
@@ -94,14 +100,19 @@ func (a *app) list(sessions iter.Seq2[engine.Summary, error], all bool) (n int, 
 	return n, fault
 }
 
-func (a *app) showStanding(s timeline.Standing) {
-	if a.JSON {
-		a.out.JSON(s)
-		return
-	}
+// keepLatest inserts l into a list that is sorted by time, and drops the oldest if it is full.
+func keepLatest(list []listing, l listing) []listing {
+	i, _ := slices.BinarySearchFunc(list, l, func(x, y listing) int {
+		return cmp.Or(x.Time.Compare(y.Time), cmp.Compare(x.Session, y.Session))
+	})
+	list = slices.Insert(list, i, l)
+	return slices.Delete(list, 0, max(0, len(list)-listed))
+}
+
+func (a *app) show(l listing) {
 	a.out.Line()
-	for _, line := range s.Lines {
+	for _, line := range l.lines {
 		a.out.Line(line...)
 	}
-	advise(a.out, "  ", s.Next)
+	advise(a.out, "  ", l.Next)
 }

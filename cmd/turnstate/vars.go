@@ -4,12 +4,13 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/turnstate/turnstate/internal/host"
 	"github.com/turnstate/turnstate/toolruntime/environment"
 )
 
 type varsCmd struct {
 	userFlags
-	Set   varsSetCmd   `cmd:"" help:"Replace a layer's plain, or secret, variables with those of a .env file."`
+	Set   varsSetCmd   `cmd:"" help:"Replace a layer's plain variables, or its secret ones, from a .env file."`
 	List  varsListCmd  `cmd:"" help:"List the saved names. No command shows a value."`
 	Owner varsOwnerCmd `cmd:"" help:"Give this folder's project an owner. A change deletes its variables."`
 }
@@ -24,7 +25,7 @@ Examples:
 }
 
 type layerFlags struct {
-	Shared  bool           `xor:"layer" help:"The layer that reaches everyone."`
+	Shared  bool           `xor:"layer" help:"The layer that all projects get."`
 	Project bool           `xor:"layer" help:"The layer of this folder's project."`
 	Bound   environment.ID `xor:"layer" placeholder:"ID" help:"The project's layer for bindings that carry this id."`
 }
@@ -61,7 +62,7 @@ func (c *varsSetCmd) Run(a *app, vars *varsCmd) error {
 		return err
 	}
 	defer text.Close()
-	return a.withSettings(creating, func(h *environment.Host) error {
+	return a.withSettings(host.Create, func(h *environment.Host) error {
 		if err := h.SetVariables(a.ctx, vars.who(), c.layer(), c.Secret, text); err != nil {
 			return fmt.Errorf("%s is not saved: %w", c.File, err)
 		}
@@ -72,7 +73,7 @@ func (c *varsSetCmd) Run(a *app, vars *varsCmd) error {
 type varsListCmd struct{ layerFlags }
 
 func (c *varsListCmd) Run(a *app, vars *varsCmd) error {
-	return a.withSettings(reading, func(h *environment.Host) error {
+	return a.withSettings(host.Read, func(h *environment.Host) error {
 		if c.layerFlags != (layerFlags{}) {
 			return a.listLayers(h, vars.who(), c.layerFlags)
 		}
@@ -100,7 +101,7 @@ func (a *app) listLayers(h *environment.Host, who environment.Identity, layers .
 				Layer string         `json:"layer"`
 				Bound environment.ID `json:"bound,omitempty"`
 				environment.Variable
-			}{"variable", l.name(), l.Bound, v}, "%-8s %s%s", l.name(), v.Name, map[bool]string{true: " (secret)"}[v.Secret])
+			}{"variable", l.name(), l.Bound, v}, "%-8s %s%s", l.name(), v.Name, note(v.Secret, " (secret)"))
 		}
 	}
 	return nil
@@ -115,7 +116,7 @@ func (c *varsOwnerCmd) Run(a *app, vars *varsCmd) error {
 	if err != nil {
 		return err
 	}
-	return a.withSettings(creating, func(h *environment.Host) error {
+	return a.withSettings(host.Create, func(h *environment.Host) error {
 		deleted, err := h.SetOwner(a.ctx, vars.who(), ".", c.Owner)
 		if err == nil {
 			a.report(struct {

@@ -1,7 +1,7 @@
 package main
 
 import (
-	"github.com/turnstate/turnstate/engine"
+	"github.com/turnstate/turnstate/internal/host"
 	"github.com/turnstate/turnstate/internal/upkeep"
 	"github.com/turnstate/turnstate/requestlog"
 )
@@ -19,27 +19,19 @@ Example:
 }
 
 func (c *verifyCmd) Run(a *app) error {
-	return a.withLog(reading, func(l *log) error {
-		sound, err := a.verify(l, c.Expect...)
-		if err == nil {
-			a.report(struct {
-				Type string `json:"type"`
-				upkeep.Count
-			}{"verified", sound}, "ok: verified %s", inWords(sound))
-		}
-		return err
-	})
-}
-
-func (a *app) verify(l *log, expect ...requestlog.Checkpoint) (sound upkeep.Count, err error) {
-	err = a.long("verifying", l.codec, func(job *upkeep.Job) error {
-		eng, err := engine.New(a.ctx, counted{l.Store.(checker), &job.Progress}, l.config)
-		if err != nil {
+	var sound upkeep.Count
+	err := a.withJob("verifying", func(h *host.Host, job *upkeep.Job) error {
+		return h.Use(a.ctx, host.Read, func(l *host.Log) (err error) {
+			sound, err = l.Verify(a.ctx, job, c.Expect...)
 			return err
-		}
-		report, err := eng.Verify(a.ctx, expect...)
-		sound = upkeep.Count(report)
-		return err
+		})
 	})
-	return sound, err
+	if err != nil {
+		return err
+	}
+	a.report(struct {
+		Type string `json:"type"`
+		upkeep.Count
+	}{"verified", sound}, "ok: verified %s", inWords(sound))
+	return nil
 }

@@ -75,7 +75,7 @@ func (j *Job) Export(ctx context.Context, store requestlog.Store, w io.Writer, i
 		return Count{}, err
 	}
 	for _, id := range ids {
-		_, err := j.walk(ctx, store, id, func(f requestlog.Frame) error {
+		_, err := j.walk(ctx, store, id, func(f requestlog.Frame, _ requestlog.Body) error {
 			t.add(f)
 			return enc.Encode(lineOf(f))
 		})

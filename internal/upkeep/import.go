@@ -136,7 +136,8 @@ func (im *importer) record(ctx context.Context, l line) error {
 	if im.chain, _, err = im.chain.Fold(im.job.Codec, f); err != nil {
 		return err
 	}
-	if im.tally.add(f); f.Seq() > im.held {
+	im.tally.add(f)
+	if f.Seq() > im.held {
 		im.did.Added++
 		return im.add(ctx, im.chain, f)
 	}

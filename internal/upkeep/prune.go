@@ -4,89 +4,150 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
 	"time"
 
 	"github.com/turnstate/turnstate/lineage"
 	"github.com/turnstate/turnstate/requestlog"
 )
 
-// Prunable returns the heads of the finished sessions, of those named or of all,
-// whose last record is from before the cutoff. Each has been verified, since
-// damage could make a session look finished.
-func (j *Job) Prunable(ctx context.Context, store requestlog.Store, cutoff time.Time, ids ...requestlog.SessionID) (heads []requestlog.Checkpoint, err error) {
+// A Finished is a session that can be pruned.
+type Finished struct {
+	head     requestlog.Checkpoint
+	tempDirs []string
+}
+
+// CountOf counts sessions and their records.
+func CountOf(sessions []Finished) Count {
+	count := Count{Sessions: len(sessions)}
+	for _, s := range sessions {
+		count.Records += int(s.head.Seq)
+	}
+	return count
+}
+
+// Prunable returns the finished sessions, among those named or among all, whose
+// last record is older than the cutoff. Each has been verified, since damage
+// could make a session look finished.
+func (j *Job) Prunable(ctx context.Context, store requestlog.Store, cutoff time.Time, ids ...requestlog.SessionID) (old []Finished, err error) {
 	if len(ids) == 0 {
 		if ids, err = sessions(ctx, store); err != nil {
 			return nil, err
 		}
 	}
 	for _, id := range ids {
-		state, err := j.walk(ctx, store, id, func(requestlog.Frame) error { return nil })
+		var tempDirs []string
+		state, err := j.walk(ctx, store, id, func(_ requestlog.Frame, body requestlog.Body) error {
+			if began, ok := body.(*requestlog.Began); ok && !slices.Contains(tempDirs, began.TempDir) {
+				tempDirs = append(tempDirs, began.TempDir)
+			}
+			return nil
+		})
 		if err != nil {
 			return nil, err
 		}
 		pruned := state.Parked() != nil && state.Parked().Reason == lineage.SessionPruned
 		if state.Activity() == requestlog.Idle && state.Time().Before(cutoff) && !pruned {
-			heads = append(heads, state.Head())
+			old = append(old, Finished{state.Head(), tempDirs})
 		}
 	}
-	return heads, nil
+	return old, nil
 }
 
-// Prune replaces each session, if it still has that head, by one record that
-// bars its id. It closes a bbolt log, whose file it replaces to give space back.
-func (j *Job) Prune(ctx context.Context, store requestlog.Store, heads []requestlog.Checkpoint) (did Count, err error) {
-	prune := func(head requestlog.Checkpoint, put func(requestlog.Frame) error) error {
-		tombstone, err := j.tombstone(ctx, store, head)
-		if err == nil {
-			err = put(tombstone)
-		}
-		if err == nil {
-			did = Count{Sessions: did.Sessions + 1, Records: did.Records + int(head.Seq)}
-		}
-		return err
+// Prune replaces each session, unless it has been written since, by one record
+// that bars its id. Then it removes the session's temporary folders. It closes a
+// bbolt log, whose file it replaces to give the space back.
+func (j *Job) Prune(ctx context.Context, store requestlog.Store, old []Finished) (_ Count, err error) {
+	if len(old) == 0 {
+		return Count{}, nil
 	}
-	if len(heads) == 0 {
-		return did, nil
-	}
+	var pruned []Finished
 	switch log := store.(type) {
 	case *requestlog.Bolt:
 		err = replace(log, func(draft string) error {
-			return j.build(ctx, draft, func(w *writer) error { return j.copyExcept(ctx, log, w.sink, heads, prune) })
+			return j.build(ctx, draft, func(w *writer) error { return j.copyExcept(ctx, log, w.sink, old) })
 		})
-	case interface {
-		Prune(context.Context, requestlog.Checkpoint, requestlog.Frame) error
-	}:
-		for _, head := range heads {
-			err := prune(head, func(f requestlog.Frame) error { return log.Prune(ctx, head, f) })
-			if err != nil && !errors.Is(err, requestlog.ErrMoved) { // a conflict: it is in use again
-				return did, err
-			}
+		if err == nil {
+			pruned = old
 		}
+	case pruner:
+		pruned, err = j.pruneEach(ctx, log, old)
 	default:
 		err = fmt.Errorf("a %T cannot be pruned", store)
 	}
-	return did, err
+	for _, s := range pruned {
+		for _, dir := range s.tempDirs {
+			if err := removeTempDir(dir); err != nil && j.Warn != nil {
+				j.Warn(fmt.Sprintf("the temporary folder of session %q is left: %v", s.head.Session, err))
+			}
+		}
+	}
+	return CountOf(pruned), err
 }
 
-// copyExcept copies every session but those of heads, which are in order of id.
-func (j *Job) copyExcept(ctx context.Context, log *requestlog.Bolt, to sink, heads []requestlog.Checkpoint,
-	instead func(requestlog.Checkpoint, func(requestlog.Frame) error) error) error {
-	if err := log.Check(ctx); err != nil { // what the old indexes hide, the new file would lack
+// A pruner is a store that can prune in place.
+type pruner interface {
+	requestlog.Store
+	Prune(context.Context, requestlog.Checkpoint, requestlog.Frame) error
+}
+
+func (j *Job) pruneEach(ctx context.Context, log pruner, old []Finished) (pruned []Finished, _ error) {
+	for _, s := range old {
+		tombstone, err := j.tombstone(ctx, log, s.head)
+		if err == nil {
+			err = log.Prune(ctx, s.head, tombstone)
+		}
+		if err == nil {
+			pruned = append(pruned, s)
+		} else if !errors.Is(err, requestlog.ErrMoved) { // which means that it is in use again
+			return pruned, err
+		}
+	}
+	return pruned, nil
+}
+
+// copyExcept copies every session, but writes a tombstone for each of old, which
+// is sorted by id.
+func (j *Job) copyExcept(ctx context.Context, log *requestlog.Bolt, to sink, old []Finished) error {
+	if err := log.Check(ctx); err != nil { // the new file would lack whatever a damaged index hides
 		return err
 	}
 	ids, err := sessions(ctx, log)
-	put := func(f requestlog.Frame) error { return to.Add(ctx, f) }
+	if err != nil {
+		return err
+	}
 	for _, id := range ids {
-		if len(heads) > 0 && heads[0].Session == id {
-			err, heads = instead(heads[0], put), heads[1:]
+		if len(old) > 0 && old[0].head.Session == id {
+			var tombstone requestlog.Frame
+			if tombstone, err = j.tombstone(ctx, log, old[0].head); err == nil {
+				err = to.Add(ctx, tombstone)
+			}
+			old = old[1:]
 		} else {
-			_, err = j.walk(ctx, log, id, put)
+			_, err = j.walk(ctx, log, id, func(f requestlog.Frame, _ requestlog.Body) error { return to.Add(ctx, f) })
 		}
 		if err != nil {
-			break
+			return err
 		}
 	}
-	return err
+	return nil
+}
+
+// tempDirName matches the folders that an engine names for this user.
+var tempDirName = regexp.MustCompile(fmt.Sprintf(`/turnstate-%d/[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}$`, os.Getuid()))
+
+// removeTempDir removes a session's temporary folder. The path comes from the
+// log, which may have been imported, so any other kind of path is left alone.
+func removeTempDir(dir string) error {
+	parent, err := os.Lstat(filepath.Dir(dir))
+	if !tempDirName.MatchString(dir) || errors.Is(err, fs.ErrNotExist) || err == nil && !parent.IsDir() {
+		return nil
+	}
+	return os.RemoveAll(dir)
 }
 
 // tombstone keeps the session's last time, so that it does not become the latest.

@@ -47,7 +47,8 @@ func (j *Job) Salvage(ctx context.Context, path, newPath string) (did Salvaged, 
 		if err != nil {
 			return err
 		}
-		if did.Sessions = len(found); did.Sessions == 0 && did.Nameless {
+		did.Sessions = len(found)
+		if did.Sessions == 0 && did.Nameless {
 			return fmt.Errorf("%w: %s holds no record that can be read", requestlog.ErrDamaged, path)
 		}
 		for _, id := range slices.Sorted(maps.Keys(found)) {
@@ -74,14 +75,16 @@ func (did *Salvaged) copy(ctx context.Context, remains *boltfile.Remains, w *wri
 		}
 		unaccounted--
 		r := found[f.Session()]
-		if r.last = record.At; !r.broken {
+		r.last = record.At
+		if !r.broken {
 			err = w.copy(ctx, f)
 			_, r.broken = errors.AsType[*lineage.Parked](err)
 			if err != nil && (!r.broken || !errors.Is(err, requestlog.ErrDamaged)) {
 				return nil, err // another key or a later release is no damage
 			}
 		}
-		if found[f.Session()] = r; !r.broken {
+		found[f.Session()] = r
+		if !r.broken {
 			did.Records++
 		}
 	}
@@ -94,7 +97,8 @@ func (did *Salvaged) bar(ctx context.Context, w *writer, id requestlog.SessionID
 	if err != nil {
 		return err
 	}
-	if did.Barred = append(did.Barred, id); state.Activity() == requestlog.Idle && state.Parked() != nil {
+	did.Barred = append(did.Barred, id)
+	if state.Activity() == requestlog.Idle && state.Parked() != nil {
 		return nil //nolint:nilerr // it was barred already
 	}
 	return w.write(ctx, id, &requestlog.Retired{Why: requestlog.Salvaged})

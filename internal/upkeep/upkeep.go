@@ -12,8 +12,8 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/turnstate/turnstate/lineage"
 	"github.com/turnstate/turnstate/internal/upkeep/legacy"
+	"github.com/turnstate/turnstate/lineage"
 	"github.com/turnstate/turnstate/requestlog"
 )
 
@@ -22,6 +22,8 @@ type Job struct {
 	Codec requestlog.Codec
 	// DateOrder says how ImportLegacy reads a date such as 01/02/2026.
 	DateOrder legacy.DateOrder
+	// Warn is told of a temporary folder that Prune could not remove.
+	Warn func(message string)
 	// Progress counts the records handled so far.
 	Progress atomic.Int64
 }
@@ -47,18 +49,19 @@ func sessions(ctx context.Context, store requestlog.Store) (ids []requestlog.Ses
 
 // walk gives each of a session's frames to visit, once it is verified, and
 // returns the state after the last.
-func (j *Job) walk(ctx context.Context, store requestlog.Store, id requestlog.SessionID, visit func(requestlog.Frame) error) (lineage.State, error) {
+func (j *Job) walk(ctx context.Context, store requestlog.Store, id requestlog.SessionID, visit func(requestlog.Frame, requestlog.Body) error) (lineage.State, error) {
 	state := lineage.Empty(id)
 	head, err := store.Head(ctx, id)
 	if err != nil {
 		return state, err
 	}
 	for f, err := range requestlog.Oldest(ctx, store, id, 0, head.Checkpoint.Seq) {
+		var r requestlog.Record
 		if err == nil {
-			state, _, err = state.Fold(j.Codec, f)
+			state, r, err = state.Fold(j.Codec, f)
 		}
 		if err == nil {
-			err = visit(f)
+			err = visit(f, r.Body)
 		}
 		if err != nil {
 			return state, err

@@ -205,3 +205,13 @@ func TestAKilledJobLeavesTheOldFileWhole(t *testing.T) {
 		t.Errorf("the next writer left %v, %v", left, err)
 	}
 }
+
+func TestPruningRemovesOnlyAFolderThatAnEngineNamed(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), fmt.Sprint("turnstate-", os.Getuid()), "documents")
+	if err := errors.Join(os.MkdirAll(dir, 0o700), removeTempDir(dir), removeTempDir(filepath.Dir(dir))); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := os.Stat(dir); err != nil {
+		t.Error(err)
+	}
+}

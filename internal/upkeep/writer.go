@@ -16,7 +16,7 @@ type sink interface {
 	Flush(context.Context) error
 }
 
-// nowhere is the sink of a rehearsal.
+// nowhere is the sink of a dry run.
 type nowhere struct{}
 
 func (nowhere) Add(context.Context, requestlog.Frame) error { return nil }
@@ -39,7 +39,8 @@ func (s *bySession) Add(ctx context.Context, f requestlog.Frame) (err error) {
 
 func (s *bySession) Flush(ctx context.Context) error {
 	frames := s.frames
-	if s.frames = nil; len(frames) == 0 {
+	s.frames = nil
+	if len(frames) == 0 {
 		return nil
 	}
 	return s.store.Append(ctx, frames...)
@@ -115,7 +116,7 @@ func (w *writer) add(ctx context.Context, state lineage.State, f requestlog.Fram
 	return w.sink.Add(ctx, f)
 }
 
-// forget leaves to the store all that it can tell again.
+// forget drops the cached states and keys, which can be read from the store again.
 func (w *writer) forget(ctx context.Context, next requestlog.SessionID) error {
 	if s, whole := w.sink.(*bySession); whole && len(s.frames) > 0 && s.frames[0].Session() == next {
 		return nil

@@ -47,7 +47,8 @@ func unsafe(r rune) bool {
 // Shorten cuts text to about n characters.
 func Shorten(text string, n int) string {
 	for i := range text {
-		if n--; n < 0 {
+		n--
+		if n < 0 {
 			return text[:i] + "…"
 		}
 	}

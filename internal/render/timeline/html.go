@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/turnstate/turnstate/internal/render/display"
+	"github.com/turnstate/turnstate/internal/render/event"
 	"github.com/turnstate/turnstate/requestlog"
 )
 
@@ -27,12 +28,13 @@ func NewPage(w io.Writer, session requestlog.SessionID) *Page {
 }
 
 // Add writes one event.
-func (p *Page) Add(e Event) {
+func (p *Page) Add(e event.Event) {
 	row := struct {
-		Event
+		event.Event
+		Words       []display.Span
 		Rail        rail
 		Date, Clock string
-	}{e, p.chain.place(e), e.Time.Format(dateTime), e.Time.Format(clock)}
+	}{e, Words(e), p.chain.place(e), e.Time.Format(dateTime), e.Time.Format(clock)}
 	if p.err == nil {
 		p.err = p.parts.ExecuteTemplate(p.w, "event", row)
 	}

@@ -1,6 +1,10 @@
+// Package timeline draws events for a person, as text or as an HTML page.
 package timeline
 
-import "github.com/turnstate/turnstate/internal/render/display"
+import (
+	"github.com/turnstate/turnstate/internal/render/display"
+	"github.com/turnstate/turnstate/internal/render/event"
+)
 
 const dateTime, clock = "2006-01-02 15:04:05Z", "15:04:05"
 
@@ -20,14 +24,14 @@ var glyphs = map[rail]string{opens: "┌", inside: "│", closes: "└", between
 // A chain follows the events, to place each on its rail.
 type chain struct{ running bool }
 
-func (c *chain) place(e Event) rail {
+func (c *chain) place(e event.Event) rail {
 	switch {
-	case e.Type == Turn || e.Type == Restore || e.Type == Parked:
+	case e.Type == event.Turn || e.Type == event.Restore || e.Type == event.Parked:
 		return outside
-	case e.Type == Segment:
+	case e.Type == event.Segment:
 		c.running = true
 		return opens
-	case e.Type == End:
+	case e.Type == event.End:
 		c.running = false
 		return closes
 	case c.running:
@@ -38,23 +42,23 @@ func (c *chain) place(e Event) rail {
 
 // Draw returns a function that draws each event as a line, and each turn as its
 // chain of segments.
-func Draw(w *display.Writer) func(Event) {
+func Draw(w *display.Writer) func(event.Event) {
 	var c chain
-	return func(e Event) {
+	return func(e event.Event) {
 		at := c.place(e)
 		if at != outside {
-			w.Line(append([]display.Span{display.Faint.F("%4d %s %s ", e.Seq, e.Time.Format(clock), glyphs[at])}, e.Words...)...)
+			w.Line(append([]display.Span{display.Faint.F("%4d %s %s ", e.Seq, e.Time.Format(clock), glyphs[at])}, Words(e)...)...)
 			return
 		}
 		w.Line()
 		switch e.Type {
-		case Turn:
-			w.Line(append([]display.Span{display.Faint.F("%s ", e.Time.Format(dateTime))}, e.Words...)...)
-		case Restore:
-			w.Line(e.Words...)
+		case event.Turn:
+			w.Line(append([]display.Span{display.Faint.F("%s ", e.Time.Format(dateTime))}, Words(e)...)...)
+		case event.Restore:
+			w.Line(Words(e)...)
 			w.Linef("%s", e.Message)
 		default:
-			w.Line(e.Words...)
+			w.Line(Words(e)...)
 		}
 	}
 }

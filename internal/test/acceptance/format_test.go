@@ -12,7 +12,7 @@ import (
 
 	"github.com/turnstate/turnstate/engine"
 	"github.com/turnstate/turnstate/internal/input/keyfile"
-	"github.com/turnstate/turnstate/internal/render/timeline"
+	"github.com/turnstate/turnstate/internal/render/event"
 	"github.com/turnstate/turnstate/internal/upkeep"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"
@@ -67,7 +67,7 @@ func (w world) sameReplay(log requestlog.Store, codec requestlog.Codec, golden [
 	for _, id := range []requestlog.SessionID{"chat", "crashed", "left", "old"} {
 		head, err := log.Head(w.Context(), id)
 		w.must(err)
-		replay := timeline.NewReplay(codec, id, func(e timeline.Event) {
+		replay := event.NewReplay(codec, id, func(e event.Event) {
 			var got, frozen map[string]any
 			text, err := json.Marshal(e)
 			w.must(errors.Join(err, json.Unmarshal(text, &got), json.Unmarshal(lines[0], &frozen)))

@@ -88,7 +88,7 @@ func (s *seen) kill() error {
 func (p play) host() error {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	var config engine.Config
+	config := engine.Config{Warn: func(error) {}} // some clients fail on purpose
 	if slices.Contains(p.Answers, timeOut) {
 		config.AskTimeout = 1
 	}

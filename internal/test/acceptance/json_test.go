@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/turnstate/turnstate/engine"
-	"github.com/turnstate/turnstate/internal/render/timeline"
+	"github.com/turnstate/turnstate/internal/render/event"
 	"github.com/turnstate/turnstate/internal/test/shape"
 	"github.com/turnstate/turnstate/lineage"
 	"github.com/turnstate/turnstate/negotiation"
@@ -33,7 +33,7 @@ var encoded = []any{
 	engine.Result{}, engine.Summary{}, engine.Report{}, toolruntime.Result{}, sandbox.Report{}, mcp.Rule{},
 	environment.Result{}, environment.Environment{}, environment.Variable{}, environment.Summary{},
 	environment.Source{}, environment.Scope{}, environment.Identity{},
-	timeline.Event{}, timeline.Standing{},
+	event.Event{}, event.Standing{},
 }
 
 func TestJSONShapesOfTheLibrary(t *testing.T) {

@@ -1,4 +1,4 @@
-package timeline
+package event
 
 import (
 	"context"
@@ -6,14 +6,13 @@ import (
 	"fmt"
 
 	"github.com/turnstate/turnstate/engine"
-	"github.com/turnstate/turnstate/internal/render/display"
 	"github.com/turnstate/turnstate/lineage"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"
 )
 
-// A Replay tells a session from its first record, through the real fold. It
-// holds one record at a time.
+// A Replay emits a session's events from its first record on, using the real
+// fold. It holds one record at a time.
 type Replay struct {
 	codec requestlog.Codec
 	emit  func(Event)
@@ -28,11 +27,11 @@ func NewReplay(codec requestlog.Codec, session requestlog.SessionID, emit func(E
 	return &Replay{codec: codec, emit: emit, state: lineage.Empty(session)}
 }
 
-// Seq returns the last record told.
+// Seq returns the last record emitted.
 func (p *Replay) Seq() requestlog.Seq { return p.state.Head().Seq }
 
-// Advance tells the records up to through. Where the chain breaks, it tells
-// that and returns the [*lineage.Parked].
+// Advance emits the records up to through. Where the chain breaks, it emits a
+// parked event and returns the [*lineage.Parked].
 func (p *Replay) Advance(ctx context.Context, store requestlog.Store, through requestlog.Seq) error {
 	session := p.state.Head().Session
 	if p.Seq() == 0 {
@@ -45,7 +44,7 @@ func (p *Replay) Advance(ctx context.Context, store requestlog.Store, through re
 			err = &lineage.Parked{Reason: lineage.ChainBroken, Err: err}
 		}
 		if err == nil {
-			err = p.tell(f)
+			err = p.fold(f)
 		}
 		if parked, ok := errors.AsType[*lineage.Parked](err); ok {
 			p.emit(At(session, p.Seq()+1, p.state.Time()).Park(parked))
@@ -57,7 +56,7 @@ func (p *Replay) Advance(ctx context.Context, store requestlog.Store, through re
 	return nil
 }
 
-// lookAhead runs the restorer, so that each outcome can be marked as it is told.
+// lookAhead runs the restorer, so that each outcome can be marked as it is emitted.
 func (p *Replay) lookAhead(ctx context.Context, store requestlog.Store, through requestlog.Seq) error {
 	session := p.state.Head().Session
 	var state lineage.State
@@ -66,13 +65,14 @@ func (p *Replay) lookAhead(ctx context.Context, store requestlog.Store, through 
 		state, err = lineage.Restore(p.codec, f.Checkpoint(), store.Newest(ctx, session, through))
 	}
 	_, parked := errors.AsType[*lineage.Parked](err)
-	if p.latest, p.broken = state.Turn().Seq, parked || errors.Is(err, requestlog.ErrDamaged); p.broken {
-		return nil // telling the records will find the first fault
+	p.latest, p.broken = state.Turn().Seq, parked || errors.Is(err, requestlog.ErrDamaged)
+	if p.broken {
+		return nil // Advance will find the first fault
 	}
 	return err
 }
 
-func (p *Replay) tell(f requestlog.Frame) error {
+func (p *Replay) fold(f requestlog.Frame) error {
 	state, r, err := p.state.Fold(p.codec, f)
 	if err != nil {
 		return err
@@ -81,11 +81,8 @@ func (p *Replay) tell(f requestlog.Frame) error {
 	at, turn, events := At(r.Session, r.Seq, r.Time), state.Turn(), Within(r)
 	switch b := r.Body.(type) {
 	case *requestlog.Began:
-		began := at.as(Turn, display.Strong.F(`turn "%s" `, display.Shorten(string(b.Input), excerpt)), display.Faint.F("%s", b.Turn))
-		began.Turn, began.Text, began.Boundary = b.Turn, string(b.Input), &b.Boundary
-		if !b.Boundary.Negotiable() {
-			began.Words = append(began.Words, display.Warn.F("  boundary: %s", b.Boundary.Mode))
-		}
+		began := at
+		began.Type, began.Turn, began.Text, began.Boundary = Turn, b.Turn, string(b.Input), &b.Boundary
 		events = []Event{began, at.Begun(turn, nil)}
 	case *requestlog.Continued:
 		events = []Event{at.Begun(turn, state.Denial())}
@@ -94,8 +91,7 @@ func (p *Replay) tell(f requestlog.Frame) error {
 			Turn: turn.ID, Status: b.Status, Cause: b.Cause, Needs: b.Needs, HiddenNeeds: b.HiddenNeeds, Why: b.Why,
 			Pending: state.Pending(), FailedCalls: turn.FailedCalls, Message: b.Message, Checkpoint: r.Checkpoint(),
 		})
-		end := &events[len(events)-1]
-		end.By, end.Words = b.By, append(end.Words, display.Plain.F("%s", byline(b.By, "")))
+		events[len(events)-1].By = b.By
 	}
 	for _, e := range events {
 		if e.Type == Outcome {
@@ -124,13 +120,10 @@ func (p *Replay) mark(e *Event) {
 		e.Why = "it belongs to an earlier turn, in which it held"
 	default:
 		e.Restored, e.Why = new(true), "an explicit no, on the verified chain"
-		e.Words = append(e.Words, display.Strong.F("  [restored: %s]", e.Why))
-		return
 	}
-	e.Words = append(e.Words, display.Faint.F("  [ignored: %s]", e.Why))
 }
 
-// Conclude tells what a continuation of the latest turn would restore.
+// Conclude emits what a continuation of the latest turn would restore.
 func (p *Replay) Conclude() {
 	turn, denial := p.state.Turn(), p.state.Denial()
 	e := At(p.state.Head().Session, p.Seq(), p.state.Time())
@@ -138,11 +131,9 @@ func (p *Replay) Conclude() {
 		p.emit(e.Park(parked))
 	}
 	e.Turn, e.Status, e.Denied, e.Checkpoint, e.Boundary = turn.ID, turn.Status, new(denial != nil), p.state.Head(), new(p.state.Boundary())
-	e = e.as(Restore, display.Strong.F("restore: "), display.Good.F("no denial"), display.Plain.F("."))
+	e.Type, e.Denial = Restore, denial
 	if denial != nil {
 		e.Request, e.By, e.Reason = denial.Request, denial.By, denial.Reason
-		e.Words[1] = display.Bad.F("the denial of %s%s (record %d)", denial.About, byline(denial.By, ""), denial.Seq)
-		e.Words[2] = display.Plain.F(", and nothing else.")
 	}
 	state := "The session has had no turn."
 	if turn.ID != "" {

@@ -1,11 +1,11 @@
-// Package timeline tells a session's records as events, for a script as JSON
-// and for a person as text or as a page.
-package timeline
+// Package event turns a session's records into the events that commands print
+// as JSON. It holds only data: package timeline draws events for a person.
+package event
 
 import (
 	"time"
 
-	"github.com/turnstate/turnstate/internal/render/display"
+	"github.com/turnstate/turnstate/lineage"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"
 )
@@ -79,8 +79,9 @@ type Event struct {
 	By       string                `json:"by,omitempty"`
 	Message  string                `json:"message,omitempty"`
 
-	// Words tell the event to a person.
-	Words []display.Span `json:"-"`
+	// Body and Denial hold details that are drawn but are not part of the JSON.
+	Body   requestlog.Body `json:"-"`
+	Denial *lineage.Denial `json:"-"`
 }
 
 // An Expansion always has its paths, so that a script can loop over them.
@@ -94,7 +95,11 @@ func expansion(x negotiation.Expansion) *Expansion {
 	return &Expansion{Paths: append([]negotiation.Entry{}, x.Paths...), Network: x.Network, Actions: x.Actions}
 }
 
-// A LegacyRow is what another host said of a request.
+func (x *Expansion) String() string {
+	return negotiation.Expansion{Paths: x.Paths, Network: x.Network, Actions: x.Actions}.String()
+}
+
+// A LegacyRow is a request imported from another host.
 type LegacyRow struct {
 	Turn      string    `json:"turn_id,omitempty"`
 	Run       string    `json:"run_id,omitempty"`
@@ -104,12 +109,7 @@ type LegacyRow struct {
 	Created   time.Time `json:"created_at,omitzero"`
 }
 
-// At returns an event of no type, at a record.
+// At returns an event that has a position in the log but no type yet.
 func At(session requestlog.SessionID, seq requestlog.Seq, t time.Time) Event {
 	return Event{Session: session, Seq: seq, Time: t.UTC()}
-}
-
-func (e Event) as(t Type, words ...display.Span) Event {
-	e.Type, e.Words = t, words
-	return e
 }

@@ -1,0 +1,104 @@
+package host
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/url"
+	"os"
+	"path/filepath"
+
+	"github.com/turnstate/turnstate/internal/host/script"
+	"github.com/turnstate/turnstate/lineage"
+	"github.com/turnstate/turnstate/toolruntime"
+	"github.com/turnstate/turnstate/toolruntime/openai"
+)
+
+// A Model says which model to use. A field that is set beats what the turn
+// remembers, which beats $OPENAI_BASE_URL. The key is always $OPENAI_API_KEY.
+type Model struct {
+	BaseURL, Name string
+	// Script is a file of steps to play instead.
+	Script string
+	// Fixed is used instead of all these, and is not remembered.
+	Fixed toolruntime.Model
+
+	script *script.Script // read once, since it may be a pipe
+}
+
+// remembered is what a turn stores about its model. It holds no key.
+type remembered struct {
+	BaseURL      string `json:"base_url,omitempty"`
+	Model        string `json:"model,omitempty"`
+	Script       string `json:"script,omitempty"`
+	ScriptDigest string `json:"script_digest,omitempty"`
+	ScriptFrom   int    `json:"script_from,omitempty"` // the turn's steps before the script's first
+}
+
+// Check returns why a new turn would have no model.
+func (m *Model) Check() error {
+	_, _, err := m.choose(lineage.Turn{})
+	return err
+}
+
+// choose returns the model for the turn's next segment, and what to store about it.
+func (m *Model) choose(turn lineage.Turn) (model toolruntime.Model, meta []byte, err error) {
+	var before, now remembered
+	if json.Unmarshal(turn.Meta, &before) != nil {
+		before = remembered{} // the turn is new, or another program's
+	}
+	switch {
+	case m.Fixed != nil:
+		return m.Fixed, nil, nil
+	case m.Script != "" || m.BaseURL == "" && m.Name == "" && before.Script != "":
+		model, now, err = m.scripted(before, turn.Steps)
+	default:
+		model, now, err = m.served(before)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	meta, err = json.Marshal(now)
+	return model, meta, err
+}
+
+func (m *Model) scripted(before remembered, steps int) (_ toolruntime.Model, now remembered, err error) {
+	file := cmp.Or(m.Script, before.Script)
+	if now.Script, err = filepath.Abs(file); err != nil {
+		return nil, now, err
+	}
+	if m.script == nil {
+		if m.script, err = script.Load(file); err != nil {
+			return nil, now, err
+		}
+	}
+	now.ScriptDigest, now.ScriptFrom = m.script.Digest(), steps
+	if now.ScriptDigest == before.ScriptDigest {
+		now.ScriptFrom = before.ScriptFrom
+	}
+	return m.script.Model(steps - now.ScriptFrom), now, nil
+}
+
+func (m *Model) served(before remembered) (toolruntime.Model, remembered, error) {
+	ambient := os.Getenv("OPENAI_BASE_URL")
+	if before.BaseURL != "" && before.BaseURL != withoutCredentials(ambient) {
+		ambient = before.BaseURL
+	}
+	config := openai.Config{BaseURL: cmp.Or(m.BaseURL, ambient), Model: cmp.Or(m.Name, before.Model), APIKey: os.Getenv("OPENAI_API_KEY")}
+	if config.BaseURL == "" || config.Model == "" {
+		return nil, remembered{}, Misuse{ErrNoModel}
+	}
+	model, err := openai.New(config)
+	if err != nil {
+		return nil, remembered{}, Misuse{err}
+	}
+	return model, remembered{BaseURL: withoutCredentials(config.BaseURL), Model: config.Model}, nil
+}
+
+func withoutCredentials(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return ""
+	}
+	u.User, u.RawQuery, u.Fragment = nil, "", ""
+	return u.String()
+}

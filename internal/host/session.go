@@ -1,0 +1,106 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/turnstate/turnstate/engine"
+	"github.com/turnstate/turnstate/internal/render/event"
+	"github.com/turnstate/turnstate/internal/store/remote"
+	"github.com/turnstate/turnstate/lineage"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+// Latest returns the session that was written last. For a job that writes, it
+// refuses to guess among several unfinished sessions. Call it before
+// [Log.Engine], since recovery can make another session the latest.
+func (l *Log) Latest(ctx context.Context) (latest requestlog.SessionID, _ error) {
+	var unfinished []string
+	var newest time.Time
+	for head, err := range l.Sessions(ctx, requestlog.Idle) {
+		var last requestlog.Frame
+		if err == nil {
+			last, err = requestlog.At(ctx, l, head.Checkpoint.Session, head.Checkpoint.Seq)
+		}
+		if err != nil {
+			return "", fmt.Errorf("finding the latest session: %w", err)
+		}
+		if head.Activity != requestlog.Idle {
+			unfinished = append(unfinished, string(last.Session()))
+		}
+		if latest == "" || last.Time().After(newest) {
+			latest, newest = last.Session(), last.Time()
+		}
+	}
+	if latest == "" {
+		return "", fmt.Errorf("the log %s %w", l.host.Location, ErrNoSession)
+	}
+	n := len(unfinished)
+	if n < 2 || l.access == Read {
+		return latest, nil
+	}
+	slices.Sort(unfinished)
+	if n > maxNamed {
+		unfinished = append(unfinished[:maxNamed], "…")
+	}
+	return "", Misuse{fmt.Errorf("%d %w (%s)", n, ErrAmbiguous, strings.Join(unfinished, ", "))}
+}
+
+// Request returns the latest record of a request.
+func (l *Log) Request(ctx context.Context, id requestlog.RequestID) (requestlog.Frame, error) {
+	f, err := l.Lookup(ctx, id.Key())
+	if errors.Is(err, requestlog.ErrNotFound) {
+		err = fmt.Errorf("%w %q", ErrNoRequest, id)
+	}
+	return f, err
+}
+
+// SessionInDoubt returns the session in which a call is in doubt.
+func (l *Log) SessionInDoubt(ctx context.Context, eng *engine.Engine, id requestlog.CallID) (requestlog.SessionID, error) {
+	if _, err := l.Orphans(ctx); err != nil { // a call is not in doubt while its host seems alive
+		return "", err
+	}
+	sessions, err := eng.Unfinished(ctx)
+	for _, s := range sessions {
+		if slices.ContainsFunc(s.InDoubt, func(call lineage.Call) bool { return call.ID == id }) {
+			return s.Session, nil
+		}
+	}
+	return "", cmp.Or(err, fmt.Errorf("%s: %w", id, engine.ErrNotInDoubt))
+}
+
+// Follow advances replay as records arrive, until no host is running or ctx ends.
+// If the host that serves the log exits, Follow reopens the log.
+func (l *Log) Follow(ctx context.Context, session requestlog.SessionID, replay *event.Replay) error {
+	for ctx.Err() == nil {
+		head, err := l.Head(ctx, session)
+		if err == nil {
+			err = replay.Advance(ctx, l, head.Checkpoint.Seq)
+		}
+		if err == nil || errors.Is(err, requestlog.ErrNotFound) {
+			if !l.Held() && head.Holder == requestlog.Nobody {
+				return nil
+			}
+			waiting, cancel := context.WithTimeout(ctx, pulse)
+			err = l.Wait(waiting, session, replay.Seq())
+			cancel()
+		}
+		switch {
+		case errors.Is(err, remote.ErrGone), errors.Is(err, requestlog.ErrClosed):
+			next, err := l.host.Open(context.WithoutCancel(ctx), Read)
+			if err != nil {
+				return err
+			}
+			_ = l.Close() // its host has gone
+			*l = *next
+		case err != nil && !errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,108 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+	"os"
+	"sync/atomic"
+
+	"github.com/turnstate/turnstate/internal/upkeep"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+// Verify checks the whole log, and that it holds each expected checkpoint.
+func (l *Log) Verify(ctx context.Context, job *upkeep.Job, expect ...requestlog.Checkpoint) (upkeep.Count, error) {
+	eng, err := l.reader(ctx, counted{l.Store.(checker), &job.Progress})
+	if err != nil {
+		return upkeep.Count{}, err
+	}
+	report, err := eng.Verify(ctx, expect...)
+	return upkeep.Count(report), err
+}
+
+// Backup copies the log to a new file, and verifies the copy.
+func (h *Host) Backup(ctx context.Context, job *upkeep.Job, file string) (sound upkeep.Count, err error) {
+	if h.Location.IsURL() || Location(file).IsURL() {
+		return sound, Misuse{errors.New("backup copies a bbolt file; for Postgres use pg_dump, or export")}
+	}
+	err = h.Use(ctx, Read, func(l *Log) error {
+		if _, err := l.Engine(ctx); err != nil { // it checks the key
+			return err
+		}
+		return upkeep.Backup(ctx, l.Store.(upkeep.File), file)
+	})
+	if err != nil {
+		return sound, err
+	}
+	copied := *h
+	copied.Location = Location(file)
+	err = copied.Use(ctx, Read, func(l *Log) (err error) {
+		sound, err = l.Verify(ctx, job)
+		return err
+	})
+	if err != nil {
+		return sound, fmt.Errorf("%s was written, but does not verify: %w", file, err)
+	}
+	return sound, nil
+}
+
+// Import calls load with the log as its target. A missing log file is left for
+// load to create, so that a failed import leaves nothing behind.
+func (h *Host) Import(ctx context.Context, load func(upkeep.Target) error) error {
+	access := Hold
+	if h.Location.IsURL() {
+		access = Create
+	}
+	err := h.Use(ctx, access, func(l *Log) error {
+		if _, err := l.reader(ctx, l.Store); err != nil { // it checks the key
+			return err
+		}
+		return load(upkeep.Target{Store: l.Store})
+	})
+	if !errors.Is(err, ErrNoLog) {
+		return err
+	}
+	if err := h.makeDefaultFolder(); err != nil {
+		return err
+	}
+	return load(upkeep.Target{Path: string(h.Location)})
+}
+
+// Salvage copies what still verifies in the log to a new file.
+func (h *Host) Salvage(ctx context.Context, job *upkeep.Job, file string) (upkeep.Salvaged, error) {
+	if h.Location.IsURL() || Location(file).IsURL() {
+		return upkeep.Salvaged{}, Misuse{errors.New("salvage copies from a file to a file; for Postgres, restore a dump, or export the sound sessions one by one")}
+	}
+	if _, err := os.Stat(string(h.Location)); errors.Is(err, fs.ErrNotExist) {
+		return upkeep.Salvaged{}, h.noLog()
+	}
+	return job.Salvage(ctx, string(h.Location), file)
+}
+
+// A checker is a store that can check its own structure, as all of ours can.
+type checker interface {
+	requestlog.Store
+	Check(context.Context) error
+}
+
+// counted counts the frames that are read from a store.
+type counted struct {
+	checker
+	n *atomic.Int64
+}
+
+func (c counted) Newest(ctx context.Context, id requestlog.SessionID, from requestlog.Seq) iter.Seq2[requestlog.Frame, error] {
+	return func(yield func(requestlog.Frame, error) bool) {
+		var n int64
+		defer func() { c.n.Add(n) }()
+		for f, err := range c.checker.Newest(ctx, id, from) {
+			n++
+			if !yield(f, err) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,118 @@
+package event
+
+import (
+	"fmt"
+
+	"github.com/turnstate/turnstate/engine"
+	"github.com/turnstate/turnstate/lineage"
+	"github.com/turnstate/turnstate/negotiation"
+	"github.com/turnstate/turnstate/requestlog"
+	"github.com/turnstate/turnstate/toolruntime"
+)
+
+// Within returns the events of a record that lies within a segment, or between
+// two. For a record that begins or ends one, use [Event.Begun] or [Event.Ended].
+func Within(r requestlog.Record) []Event {
+	e := At(r.Session, r.Seq, r.Time)
+	e.Body = r.Body
+	switch b := r.Body.(type) {
+	case *requestlog.Steered:
+		e.Type, e.Text = Input, string(b.Input)
+	case *requestlog.Stepped:
+		return e.text(b.Message)
+	case *requestlog.Called:
+		e.Type, e.Call, e.Parent, e.Tool, e.Hidden = Intent, b.Call, b.Parent, b.Tool, new(b.Parent != "")
+	case *requestlog.Started:
+		e.Type, e.Call, e.Boundary = Start, b.Call, b.Boundary
+	case *requestlog.Finished:
+		e.Type, e.Call, e.Tool, e.Hidden, e.OK, e.Code = Call, b.Call, b.Tool, new(b.Hidden), new(b.Code == ""), b.Code
+	case *requestlog.Resolved:
+		e.Type, e.Call, e.Resolution, e.By, e.Reason = Resolved, b.Call, b.Resolution, b.By, b.Why
+	case *requestlog.Requested:
+		e = e.Asked(lineage.Request{ID: b.Request, Call: b.Call, Question: b.Question})
+	case *requestlog.Answered:
+		e = e.Settled(b.Request, b.Outcome())
+	case *requestlog.Closed:
+		e = e.Settled(b.Request, b.Outcome())
+	case *requestlog.Changed:
+		e.Type, e.Boundary, e.By = Boundary, &b.Boundary, b.By
+	case *requestlog.Replaced, *requestlog.Noted:
+		e.Type = History
+	case *requestlog.Legacy:
+		return e.legacy(b)
+	case *requestlog.Retired:
+		e.Type, e.Reason = Retired, string(b.Why)
+	case *requestlog.Skipped:
+		e.Type = Skipped
+	default:
+		return nil
+	}
+	return []Event{e}
+}
+
+// Begun returns the event that begins the turn's latest segment.
+func (e Event) Begun(turn lineage.Turn, denial *lineage.Denial) Event {
+	e.Type, e.Turn, e.Segment, e.Number = Segment, turn.ID, turn.Segment, turn.Segments
+	e.Denied, e.Denial = new(denial != nil), denial
+	return e
+}
+
+// Asked returns the event of a request.
+func (e Event) Asked(r lineage.Request) Event {
+	e.Type, e.Request, e.Call = Request, r.ID, r.Call
+	e.Expansion, e.Justification = expansion(r.Question.Expansion), r.Question.Justification
+	return e
+}
+
+// Settled returns the event of an outcome.
+func (e Event) Settled(id requestlog.RequestID, o negotiation.Outcome) Event {
+	e.Type, e.Request, e.Outcome = Outcome, id, o.Class
+	e.Decision, e.By, e.Reason = o.Answer.Decision, o.Answer.By, o.Answer.Reason+string(o.Closure)
+	return e
+}
+
+// Ended returns the events of a segment's end: the model's last message, if it
+// has any text, and then the status.
+func (e Event) Ended(r engine.Result) []Event {
+	events := e.text(r.Message)
+	e.Type, e.Turn, e.Status, e.Cause, e.Reason = End, r.Turn, r.Status, r.Cause, r.Why
+	e.HiddenNeeds, e.FailedCalls, e.Checkpoint = r.HiddenNeeds, &r.FailedCalls, r.Checkpoint
+	for _, need := range r.Needs {
+		e.Needs = append(e.Needs, expansion(need))
+	}
+	if r.Pending != nil {
+		e.Request = r.Pending.ID
+	}
+	return append(events, e)
+}
+
+// Park returns the event of a turn that cannot continue.
+func (e Event) Park(p *lineage.Parked) Event {
+	e.Type, e.Reason, e.Message = Parked, string(p.Reason), p.Err.Error()
+	if p.Seq != 0 {
+		e.Seq = p.Seq
+	}
+	return e
+}
+
+func (e Event) text(message []byte) []Event {
+	e.Type = Text
+	if reply, err := toolruntime.Reply(message); err == nil {
+		e.Text = reply.Text()
+	} else {
+		e.Text = fmt.Sprintf("(%d bytes of the host's own)", len(message))
+	}
+	if e.Text == "" {
+		return nil
+	}
+	return []Event{e}
+}
+
+func (e Event) legacy(l *requestlog.Legacy) []Event {
+	e.Request = requestlog.RequestID(l.Request)
+	e.Legacy = &LegacyRow{l.Turn, l.Run, l.Status, l.Reason, l.Expansion, l.Created}
+	asked, settled := e, e
+	asked.Type, asked.Expansion, asked.Justification = Request, expansion(negotiation.Expansion{}), l.Justification
+	settled.Type, settled.Outcome = Outcome, negotiation.Legacy
+	return []Event{asked, settled}
+}
