@@ -26,6 +26,10 @@ const (
 	defaultSteps = 200
 	// maxEmpty is how many empty replies in a row make the model count as failed.
 	maxEmpty = 3
+	// maxShortenings bounds how often one step halves the history's tool results.
+	maxShortenings = 10
+	// minShortened is how much of a result's text is always kept.
+	minShortened = 200
 	// pauseGrace is how long a pause waits for a reply that is on its way.
 	// Dropping one loses nothing but its cost.
 	pauseGrace = 3 * time.Second

@@ -46,7 +46,8 @@ func (rt *Runtime) Pause() { rt.pause() }
 var errPaused = errors.New("paused")
 
 func (rt *Runtime) loop(ctx context.Context, model Model) (Result, error) {
-	for steps := 0; ; steps++ {
+	steps, shortenings := 0, 0
+	for {
 		prompt, err := rt.Next(ctx)
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return Result{}, err
@@ -55,9 +56,16 @@ func (rt *Runtime) loop(ctx context.Context, model Model) (Result, error) {
 			return Result{}, errPaused
 		}
 		reply, err := rt.generate(ctx, model, prompt)
-		if err != nil {
+		if errors.Is(err, ErrContextFull) {
+			if err := rt.makeRoom(ctx, err, shortenings); err != nil {
+				return Result{}, err
+			}
+			shortenings++
+			continue
+		} else if err != nil {
 			return Result{}, err
 		}
+		steps, shortenings = steps+1, 0
 		if prompt.Final || len(reply.Calls()) == 0 {
 			if result, err := rt.Finish(ctx, reply); !errors.Is(err, engine.ErrSteered) {
 				return result, err

@@ -3,11 +3,15 @@
 //	model, err := openai.New(openai.Config{BaseURL: "http://localhost:11434/v1", Model: "qwen3"})
 //	res, err := rt.Run(ctx, model)
 //
-// A response is streamed, and used only once it is whole. One that breaks off
-// or stalls for five minutes is asked for again, as is one with the status 408,
-// 429 or 5xx: five attempts in all, with waits that grow or follow Retry-After.
+// Servers differ in the histories that they accept, so each request is made
+// valid as it is sent. The log is not changed.
+//
+// A response is streamed, and used only once it is whole. One that was cut off
+// is an error, which leaves the turn unfinished. A failure that may pass is
+// retried five times in all, and a rate limit for over a minute. The error for
+// a prompt that is too long wraps [toolruntime.ErrContextFull].
 //
 // Reasoning and signatures are kept as [toolruntime.Opaque] parts, and go back
-// unchanged to the model that gave them. No redirect is followed, and no error
-// holds the key.
+// to the model that gave them. No redirect is followed, and no error holds the
+// key. The file docs/models.md has the details.
 package openai

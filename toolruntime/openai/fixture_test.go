@@ -1,6 +1,7 @@
 package openai
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -11,31 +12,45 @@ import (
 	"testing"
 	"time"
 
+	"github.com/turnstate/turnstate/internal/test/provider"
 	"github.com/turnstate/turnstate/toolruntime"
 )
 
 const key = "sk-canary"
 
-// A server gives its responses in order, and the last one from then on. Its
-// model notes its waits in the place of waiting.
+var greeting = toolruntime.Prompt{Messages: []toolruntime.Message{user("hi")}}
+
+// A server is strict. To the requests that it accepts it gives its responses in
+// order, and the last one from then on. Its model notes its waits instead of waiting.
 type server struct {
 	*testing.T
-	model *model
-	waits []time.Duration
+	model  *model
+	waits  []time.Duration
+	strict provider.Strict
+
+	workspace string
+	warnings  []string
 
 	mu       sync.Mutex
 	requests []string // the route, the authorization and the body
+	accepted int
 }
 
 func serve(t *testing.T, responses ...http.HandlerFunc) *server {
-	s := &server{T: t}
+	s := &server{T: t, workspace: t.TempDir()}
 	listener := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		s.mu.Lock()
 		s.requests = append(s.requests, fmt.Sprintf("%s %s %s", r.URL, r.Header.Get("Authorization"), body))
-		respond := responses[min(len(s.requests), len(responses))-1]
 		s.mu.Unlock()
-		respond(w, r)
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		s.strict.Guard(func(w http.ResponseWriter, r *http.Request) {
+			s.mu.Lock()
+			s.accepted++
+			respond := responses[min(s.accepted, len(responses))-1]
+			s.mu.Unlock()
+			respond(w, r)
+		})(w, r)
 	}))
 	t.Cleanup(listener.Close)
 	m, err := New(Config{BaseURL: listener.URL + "/v1/", APIKey: key + "\n", Model: "m", HTTPClient: listener.Client()})
@@ -59,7 +74,7 @@ func (s *server) seen() []string {
 // gives checks a reply's parts or its error, and how many requests it took.
 func (s *server) gives(want string, requests int) {
 	s.Helper()
-	reply, err := s.model.Generate(s.Context(), toolruntime.Prompt{})
+	reply, err := s.model.Generate(s.Context(), greeting)
 	got := fmt.Sprintf("%s", reply.Parts)
 	if err != nil {
 		got = err.Error()

@@ -6,33 +6,29 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
+	"github.com/turnstate/turnstate/internal/input/clip"
 	"github.com/turnstate/turnstate/toolruntime"
 )
 
-// Config names a server and a model on it.
-type Config struct {
-	// BaseURL is the address before /chat/completions. There is no default.
-	BaseURL string
-	// APIKey is sent as a bearer token, unless it is empty.
-	APIKey string
-	// Model is the server's name for the model.
-	Model string
-	// HTTPClient, if set, sends the requests. Its redirect policy is not used.
-	HTTPClient *http.Client
-}
-
 type model struct {
 	endpoint *url.URL
-	key      string
 	name     string
+	options  object
+	header   http.Header
+	secrets  []string
 	client   http.Client
-	silence  time.Duration
-	sleep    func(context.Context, time.Duration) error
+	learned  atomic.Uint32 // the lasting repairs that this server has needed
+
+	// Tests replace these.
+	silence time.Duration
+	sleep   func(context.Context, time.Duration) error
 }
 
 // New checks the config, and sends nothing. The model is safe for concurrent use.
@@ -41,12 +37,17 @@ func New(config Config) (toolruntime.Model, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the base URL %w; it should look like http://localhost:11434/v1", err)
 	}
-	m := &model{endpoint: endpoint, key: strings.TrimSpace(config.APIKey), name: config.Model, silence: maxSilence, sleep: sleep}
-	if strings.TrimSpace(m.name) == "" {
+	if strings.TrimSpace(config.Model) == "" {
 		return nil, errors.New("the model has no name; give one that the server knows")
 	}
-	if strings.ContainsFunc(m.key, func(r rune) bool { return r < ' ' || r > '~' }) {
-		return nil, errors.New("the API key holds a line break or a character that is not ASCII; copy it again")
+	options, optionsErr := config.options()
+	header, headerErr := config.header()
+	if err := errors.Join(optionsErr, headerErr); err != nil {
+		return nil, err
+	}
+	m := &model{
+		endpoint: endpoint, name: config.Model, options: options, header: header, secrets: config.secrets(endpoint),
+		silence: maxSilence, sleep: sleep,
 	}
 	if config.HTTPClient != nil {
 		m.client = *config.HTTPClient
@@ -55,98 +56,123 @@ func New(config Config) (toolruntime.Model, error) {
 	return m, nil
 }
 
-// endpointOf never repeats base in an error, since it may hold a secret.
-func endpointOf(base string) (*url.URL, error) {
-	u, err := url.Parse(strings.TrimSpace(base))
-	switch {
-	case strings.TrimSpace(base) == "":
-		return nil, errors.New("is missing")
-	case err != nil:
-		return nil, errors.New("is not a URL")
-	case u.Scheme != "http" && u.Scheme != "https":
-		return nil, errors.New("does not start with http:// or https://")
-	case u.Hostname() == "":
-		return nil, errors.New("names no host")
-	case u.User != nil:
-		return nil, errors.New("holds a user or a password, where the API key should be used")
-	}
-	const route = "/chat/completions"
-	u.Path, u.RawPath = strings.TrimSuffix(strings.TrimRight(u.Path, "/"), route)+route, ""
-	return u, nil
-}
-
-// address returns u without the parts that may hold a secret.
-func address(u *url.URL) string { return u.Scheme + "://" + u.Host + u.EscapedPath() }
-
 // Generate implements [toolruntime.Model].
 func (m *model) Generate(ctx context.Context, p toolruntime.Prompt) (toolruntime.Message, error) {
-	body, err := encodeRequest(m.name, p)
-	if err != nil {
-		return toolruntime.Message{}, fmt.Errorf("writing the request: %w", err)
-	}
-	var r *reply
-	err = retry(ctx, m.sleep, func() (err error) {
-		r, err = m.attempt(ctx, body)
-		return err
-	})
-	if err == nil && !p.Final {
-		err = r.withheld()
-	}
+	r, err := m.complete(ctx, p)
+	f, isFault := errors.AsType[*fault](err)
 	switch {
 	case err == nil:
 		return r.message(m.name)
 	case ctx.Err() != nil:
 		return toolruntime.Message{}, ctx.Err()
+	case isFault && f.contextFull():
+		return toolruntime.Message{}, fmt.Errorf("%w: %s", toolruntime.ErrContextFull, m.describe(err))
+	case isFault && f.badCall() && p.Final:
+		// The model answered with a call, which in the last step would not have run.
+		return toolruntime.Message{Role: toolruntime.RoleAssistant}, nil
 	}
-	return toolruntime.Message{}, errors.New(m.redact(address(m.endpoint) + ": " + err.Error()))
+	return toolruntime.Message{}, errors.New(m.describe(err))
 }
 
+// complete gets a whole reply. If the server refuses the request for something
+// that a repair changes, it sends the repaired request. That ends, since each
+// round adds a repair.
+func (m *model) complete(ctx context.Context, p toolruntime.Prompt) (*reply, error) {
+	repairs := repair(m.learned.Load())
+	var refused []byte
+	var refusal error
+	for {
+		body, err := encoder{m.name, m.options, repairs}.request(p)
+		if err != nil {
+			return nil, fmt.Errorf("writing the request: %w", err)
+		}
+		if !bytes.Equal(body, refused) {
+			r, err := m.retry(ctx, body)
+			if err == nil {
+				m.learned.Or(uint32(repairs & lasting))
+				return r, nil
+			}
+			refused, refusal = body, err
+		}
+		next := repairFor(refusal, repairs)
+		if next == 0 {
+			return nil, refusal
+		}
+		repairs |= next
+	}
+}
+
+// attempt sends one request. It gives up on a server that sends nothing, and much
+// later on one that sends only keep-alives.
 func (m *model) attempt(ctx context.Context, body []byte) (*reply, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	stall := time.AfterFunc(m.silence, cancel)
-	defer stall.Stop()
-	r, err := m.exchange(ctx, body, func() { stall.Reset(m.silence) })
-	if err != nil && ctx.Err() != nil {
-		return nil, &transient{cause: fmt.Errorf("the server sent nothing for %v", m.silence)}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	silent := time.AfterFunc(m.silence, func() { cancel(&transient{fmt.Errorf("the server sent nothing for %v", m.silence)}) })
+	defer silent.Stop()
+	idle := time.AfterFunc(maxKeepAlive, func() { cancel(fmt.Errorf("the server sent only keep-alives for %v", maxKeepAlive)) })
+	defer idle.Stop()
+
+	var r *reply
+	resp, err := m.post(ctx, body)
+	if err == nil {
+		defer resp.Body.Close()
+		watched := watchedReader{resp.Body, func() { silent.Reset(m.silence) }}
+		r, err = readReply(watched, func() { idle.Reset(maxKeepAlive) })
 	}
-	return r, err
+	switch {
+	case err == nil:
+		return r, r.cutOff()
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	}
+	return nil, err
 }
 
-func (m *model) exchange(ctx context.Context, body []byte, progress func()) (*reply, error) {
+// A watchedReader calls arrived whenever a read returns.
+type watchedReader struct {
+	io.Reader
+	arrived func()
+}
+
+func (w watchedReader) Read(p []byte) (int, error) {
+	defer w.arrived()
+	return w.Reader.Read(p)
+}
+
+// post returns the response if its status is a success.
+func (m *model) post(ctx context.Context, body []byte) (*http.Response, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, m.endpoint.String(), bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
-	req.Header.Set("Content-Type", "application/json")
-	req.Header.Set("Accept", "text/event-stream, application/json")
-	if m.key != "" {
-		req.Header.Set("Authorization", "Bearer "+m.key)
-	}
+	req.Header = m.header.Clone()
 	resp, err := m.client.Do(req)
 	if err != nil {
 		if withURL, ok := errors.AsType[*url.Error](err); ok {
-			err = withURL.Err
+			err = withURL.Err // the URL may hold a secret
 		}
 		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || errors.Is(err, http.ErrSchemeMismatch) {
 			return nil, err
 		}
-		return nil, &transient{cause: fmt.Errorf("%w; check the base URL, and that the server is running", err)}
+		return nil, &transient{fmt.Errorf("%w; check the base URL, and that the server is running", err)}
 	}
-	defer resp.Body.Close()
 	if resp.StatusCode/100 != 2 {
+		defer resp.Body.Close()
 		return nil, refusal(resp)
 	}
-	return readReply(resp.Body, progress)
+	return resp, nil
 }
 
-// redact hides the key, which a server may repeat, and bounds what it said.
-func (m *model) redact(text string) string {
-	if m.key != "" {
-		text = strings.ReplaceAll(text, m.key, "[key]")
+// describe returns err as one line of bounded length, without the secrets that a
+// server may have repeated.
+func (m *model) describe(err error) string {
+	text := address(m.endpoint) + ": " + err.Error()
+	for _, secret := range m.secrets {
+		text = strings.ReplaceAll(text, secret, "[key]")
 	}
-	if text = strings.Join(strings.Fields(text), " "); len(text) > 2*maxErrorText {
+	text = strings.Join(strings.Fields(text), " ")
+	if len(text) > 2*maxErrorText {
 		text = text[:maxErrorText] + " … " + text[len(text)-maxErrorText:]
 	}
-	return strings.ToValidUTF8(text, "")
+	return clip.Text(text, len(text))
 }

@@ -3,11 +3,15 @@ package openai
 import (
 	"encoding/json"
 	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/turnstate/turnstate/engine"
+	"github.com/turnstate/turnstate/internal/test/provider"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/toolruntime"
 	"github.com/turnstate/turnstate/toolruntime/tools"
@@ -21,6 +25,10 @@ func TestABadConfigSaysWhatIsWrong(t *testing.T) {
 		"names no host":       {BaseURL: "http:///v1", Model: "m"},
 		"holds a user":        {BaseURL: "http://me:" + key + "@localhost", Model: "m"},
 		"has no name":         {BaseURL: "http://localhost"},
+		"not a JSON object":   {BaseURL: "http://localhost", Model: "m", Options: "[]"},
+		"cannot be set":       {BaseURL: "http://localhost", Model: "m", Options: `{"messages":[]}`},
+		"header's name":       {BaseURL: "http://localhost", Model: "m", Header: &http.Header{"a " + key: {"b"}}},
+		"header A holds":      {BaseURL: "http://localhost", Model: "m", Header: &http.Header{"A": {key + "\n"}}},
 		"line break":          {BaseURL: "http://localhost", Model: "m", APIKey: key + "\nx"},
 	} {
 		if _, err := New(c); !strings.Contains(fmt.Sprint(err), want) || strings.Contains(fmt.Sprint(err), key) {
@@ -35,15 +43,47 @@ func TestABadConfigSaysWhatIsWrong(t *testing.T) {
 func TestAProvidersOwnBytesGoBackToItAlone(t *testing.T) {
 	s := serve(t, respond(200, events(`{"reasoning_content":"h"}`, `{"reasoning_content":"m"}`,
 		piece(`"id":"1","extra_content":{"sig":"x"},`, "f", "{}"))+end("tool_calls")))
-	reply, err := s.model.Generate(t.Context(), toolruntime.Prompt{})
+	reply, err := s.model.Generate(t.Context(), greeting)
 	if err != nil {
 		t.Fatal(err)
 	}
 	const call = `[{"role":"assistant","content":null,"tool_calls":[{"id":"1","type":"function","function":{"name":"f","arguments":"{}"}`
 	for model, want := range map[string]string{"m": call + `,"extra_content":{"sig":"x"}}],"reasoning_content":"hm"}]`, "other": call + "}]}]"} {
-		got, err := encodeRequest(model, toolruntime.Prompt{Messages: []toolruntime.Message{reply}})
-		if string(got) != `{"model":"`+model+`","messages":`+want+`,"stream":true}` {
+		got, err := encoder{model: model}.request(toolruntime.Prompt{Messages: []toolruntime.Message{reply}})
+		if !strings.HasPrefix(string(got), `{"messages":`+want) {
 			t.Errorf("got %s (%v), want the messages %s", got, err, want)
+		}
+	}
+}
+
+func TestOptionsHeadersAndTheQueryAreSentAndNoSecretComesBack(t *testing.T) {
+	echo := httptest.NewServer(provider.Strict{}.Guard(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		http.Error(w, fmt.Sprintf("%s %s %s %s", r.URL.RawQuery, r.Header["Api-Key"], r.Header["Authorization"], body), http.StatusBadRequest)
+	}))
+	defer echo.Close()
+	m, err := New(Config{
+		BaseURL: echo.URL + "?api-version=2024-10-21&key=query-secret", Model: "m", APIKey: "unused", HTTPClient: echo.Client(),
+		Options: `{"seed":12345678901234567890,"stream":false,"parallel_tool_calls":false}`,
+		Header:  &http.Header{"api-key": {"header-secret"}, "authorization": {"Basic other-secret"}},
+	})
+	if err == nil {
+		_, err = m.Generate(t.Context(), greeting)
+	}
+	const want = `api-version=2024-10-21&key=[key] [[key]] [Basic [key]] ` +
+		`{"messages":[{"role":"user","content":"hi"}],"model":"m","seed":12345678901234567890,"stream":false}`
+	if !strings.HasSuffix(fmt.Sprint(err), want) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestACutOffAnswerLeavesTheTurnUnfinished(t *testing.T) {
+	for reason, want := range map[string]string{
+		"length": "length limit", "content_filter": "content filter", "insufficient_system_resource": "insufficient_system_resource", "aborted": "aborted",
+	} {
+		r, err := serve(t, respond(200, events(`{"content":"First,"}`)+end(reason))).run()
+		if r.Status != negotiation.Failed || r.Status.Over() || r.Text != "" || !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %+v, %v", reason, r, err)
 		}
 	}
 }
@@ -55,11 +95,11 @@ func (s *server) run() (toolruntime.Result, error) {
 		s.Fatal(err)
 	}
 	defer eng.Close()
-	segment, err := eng.Begin(s.Context(), engine.Turn{Session: "s", Workspace: s.TempDir(), Input: "work"})
+	segment, err := eng.Begin(s.Context(), engine.Turn{Session: "s", Workspace: s.workspace, Input: "work"})
 	if err != nil {
 		s.Fatal(err)
 	}
-	rt, err := toolruntime.New(segment, toolruntime.Config{Tools: tools.Files()})
+	rt, err := toolruntime.New(segment, toolruntime.Config{Tools: tools.Files(), Warn: func(m string) { s.warnings = append(s.warnings, m) }})
 	if err != nil {
 		s.Fatal(err)
 	}
@@ -73,21 +113,21 @@ func TestASloppyServerIsSentAWellFormedHistory(t *testing.T) {
 		t.Fatalf("got %+v, %v", r, err)
 	}
 	body, authorized := strings.CutPrefix(s.seen()[4], "/v1/chat/completions Bearer "+key+" ")
-	var last request
+	var last provider.Request
 	if err := json.Unmarshal([]byte(body), &last); err != nil || !authorized || len(last.Tools) != 5 {
 		t.Fatalf("the request is %s (%v)", s.seen()[4], err)
 	}
 	var roles, calls, results []string
 	unique := map[string]bool{"": true}
 	for _, m := range last.Messages {
-		roles = append(roles, string(m.Role))
+		roles = append(roles, m.Role)
 		for _, c := range m.Calls {
 			if calls = append(calls, c.ID); unique[c.ID] || !json.Valid([]byte(c.Function.Arguments)) {
 				t.Errorf("a server would refuse %+v", c)
 			}
 			unique[c.ID] = true
 		}
-		if m.Role == toolruntime.RoleTool {
+		if m.Role == "tool" {
 			results = append(results, m.CallID)
 		}
 	}

@@ -16,9 +16,10 @@ import (
 type chunk struct {
 	Error   json.RawMessage `json:"error"`
 	Choices []struct {
-		Delta   *delta `json:"delta"`
-		Message *delta `json:"message"`
-		Finish  string `json:"finish_reason"`
+		Delta   *delta          `json:"delta"`
+		Message *delta          `json:"message"`
+		Finish  string          `json:"finish_reason"`
+		Error   json.RawMessage `json:"error"`
 	} `json:"choices"`
 }
 
@@ -38,31 +39,12 @@ func (w *words) UnmarshalJSON(data []byte) error {
 	}
 	var parts []struct{ Text words }
 	err := json.Unmarshal(data, &parts)
+	var text strings.Builder
 	for _, p := range parts {
-		*w += p.Text
+		text.WriteString(string(p.Text))
 	}
+	*w = words(text.String())
 	return err
-}
-
-type callDelta struct {
-	Index    *int   `json:"index"`
-	ID       string `json:"id"`
-	Function struct {
-		Name      string    `json:"name"`
-		Arguments arguments `json:"arguments"`
-	} `json:"function"`
-	ExtraContent json.RawMessage `json:"extra_content"`
-}
-
-// arguments are a string that holds JSON or, from some servers, the JSON itself.
-type arguments string
-
-func (a *arguments) UnmarshalJSON(data []byte) error {
-	if data[0] != '"' && present(data) {
-		*a = arguments(data)
-		return nil
-	}
-	return json.Unmarshal(data, (*string)(a))
 }
 
 // A reply gathers a response from its chunks.
@@ -95,26 +77,27 @@ func (t *thought) whole() *string {
 	return new(t.text.String())
 }
 
-type call struct {
-	toolruntime.ToolCall
-	index *int
-	extra json.RawMessage
-}
-
 func (r *reply) add(data []byte) error {
+	if bytes.HasPrefix(bytes.TrimSpace(data), []byte("[")) { // only errors come in a list
+		return failure(data)
+	}
 	var c chunk
 	if err := json.Unmarshal(data, &c); err != nil {
-		return &transient{cause: fmt.Errorf("the response is not a chat completion: %w", err)}
+		return &transient{fmt.Errorf("the response is not a chat completion: %w", err)}
 	}
 	if present(c.Error) {
-		return parseFault(c.Error).err()
+		return failure(c.Error)
 	}
 	if len(c.Choices) == 0 { // usage, or a filter's report
 		return nil
 	}
 	choice := c.Choices[0]
-	if r.begun, r.finish = true, cmp.Or(choice.Finish, r.finish); r.finish == "error" {
-		return fault{message: "it gave up in the middle of the response"}.err()
+	if present(choice.Error) {
+		return failure(choice.Error)
+	}
+	r.begun = true
+	if r.whole() { // a later "stop" does not undo a cut
+		r.finish = cmp.Or(choice.Finish, r.finish)
 	}
 	d := cmp.Or(choice.Delta, choice.Message, &delta{})
 	r.text.WriteString(string(d.Content) + d.Refusal)
@@ -125,7 +108,7 @@ func (r *reply) add(data []byte) error {
 		r.extras.ExtraContent = d.ExtraContent
 	}
 	for _, piece := range d.Calls {
-		c := r.continued(piece)
+		c := continued(r.calls, piece)
 		if c == nil || choice.Delta == nil {
 			if len(r.calls) == maxCalls {
 				return fmt.Errorf("the response is over the limit of %d calls", maxCalls)
@@ -138,49 +121,29 @@ func (r *reply) add(data []byte) error {
 	return nil
 }
 
-// continued returns the call that a piece belongs to, or nil if it begins one.
-// Servers leave out the index or the id, repeat either for every call, or repeat
-// the name in every piece.
-func (r *reply) continued(piece callDelta) *call {
-	name, bare := piece.Function.Name, piece.Index == nil && piece.ID == ""
-	for _, c := range slices.Backward(r.calls) {
-		switch {
-		case piece.Index != nil && c.index != nil && *piece.Index != *c.index,
-			piece.Index == nil && piece.ID != "" && piece.ID != c.ID:
-			continue
-		case name == "" || c.Tool == "":
-			return c
-		case piece.ID != "" && c.ID != "" && piece.ID != c.ID,
-			bare && name != c.Tool,
-			(bare || name != c.Tool || piece.Function.Arguments != "") && json.Valid(c.Args):
-			return nil
+// finished lists what servers give as the reason for a reply that is whole. Some
+// give none. Any other reason is taken for a failure.
+var finished = []string{
+	"", "stop", "stop_sequence", "eos", "eos_token", "end", "end_turn", "complete", "completed", "normal",
+	"tool_calls", "tool_call", "tool_use", "function_call",
+}
+
+func (r *reply) whole() bool { return slices.Contains(finished, strings.ToLower(r.finish)) }
+
+// cutOff returns an error unless the reply can be used.
+func (r *reply) cutOff() error {
+	switch reason := strings.ToLower(r.finish); {
+	case r.whole():
+		return nil
+	case reason == "length", reason == "max_tokens", reason == "model_length":
+		if len(r.calls) > 0 {
+			return nil // the turn goes on, and the result of a call that was cut tells the model so
 		}
-		return c
+		return errors.New("the reply was cut off at its length limit, as the model ran out of tokens; raise max_tokens or the server's context, or ask for a shorter answer")
+	case strings.Contains(reason, "filter"), reason == "safety", reason == "refusal":
+		return fmt.Errorf("the reply was cut off by the server's content filter (%s)", r.finish)
 	}
-	return nil
-}
-
-func (c *call) add(piece callDelta) {
-	c.ID = cmp.Or(c.ID, piece.ID)
-	if piece.Function.Name != c.Tool {
-		c.Tool += piece.Function.Name
-	}
-	c.Args = append(c.Args, piece.Function.Arguments...)
-	if present(piece.ExtraContent) {
-		c.extra = piece.ExtraContent
-	}
-}
-
-// withheld says why there is no reply, where asking again would not help.
-func (r *reply) withheld() error {
-	switch {
-	case len(r.calls) > 0 || strings.TrimSpace(r.text.String()) != "":
-	case r.finish == "length":
-		return errors.New("the model ran out of tokens before it said anything; give it a longer context, or start a new session")
-	case r.finish == "content_filter":
-		return errors.New("the server's content filter withheld the response")
-	}
-	return nil
+	return &transient{fmt.Errorf("the reply was cut off, for the reason %q", r.finish)}
 }
 
 func (r *reply) message(model string) (toolruntime.Message, error) {
@@ -197,13 +160,13 @@ func (r *reply) message(model string) (toolruntime.Message, error) {
 		m.Parts = append(m.Parts, toolruntime.Text(r.text.String()))
 	}
 	for i, c := range r.calls {
-		if r.finish == "length" && i == len(r.calls)-1 && len(bytes.TrimSpace(c.Args)) == 0 {
-			c.Args = []byte("{") // cut off before its arguments, which is not having none
+		if !r.whole() && i == len(r.calls)-1 && len(bytes.TrimSpace(c.args)) == 0 {
+			c.args = []byte("{") // it was cut before its arguments, and must not run without them
 		}
 		if c.extra != nil {
 			m.Parts = append(m.Parts, toolruntime.Opaque{Provider: ofCall + model, Data: c.extra})
 		}
-		m.Parts = append(m.Parts, c.ToolCall)
+		m.Parts = append(m.Parts, toolruntime.ToolCall{ID: c.id, Tool: string(c.name), Args: c.args})
 	}
 	return m, nil
 }

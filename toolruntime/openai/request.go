@@ -1,19 +1,14 @@
 package openai
 
 import (
-	"bytes"
-	"cmp"
 	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/turnstate/turnstate/toolruntime"
 )
-
-type request struct {
-	Model    string     `json:"model"`
-	Messages []message  `json:"messages"`
-	Tools    []toolSpec `json:"tools,omitempty"`
-	Stream   bool       `json:"stream"`
-}
 
 type message struct {
 	Role    toolruntime.Role `json:"role"`
@@ -21,15 +16,6 @@ type message struct {
 	Calls   []toolCall       `json:"tool_calls,omitempty"`
 	CallID  string           `json:"tool_call_id,omitempty"`
 	extras
-}
-
-// extras are the fields of a message that are the provider's own. As JSON they
-// are the data of an opaque part.
-type extras struct {
-	ReasoningContent *string           `json:"reasoning_content,omitempty"`
-	Reasoning        *string           `json:"reasoning,omitempty"`
-	ReasoningDetails []json.RawMessage `json:"reasoning_details,omitempty"`
-	ExtraContent     json.RawMessage   `json:"extra_content,omitempty"`
 }
 
 type toolCall struct {
@@ -53,69 +39,58 @@ type function struct {
 	Parameters  json.RawMessage `json:"parameters,omitempty"`
 }
 
-// The providers of opaque parts, each followed by the model's name, since
-// another model's server would refuse them. A call's part comes just before it.
-const (
-	ofMessage = "openai/message/"
-	ofCall    = "openai/call/"
-)
+// placeholder is listed in a step that has no tools, because some servers refuse
+// a history with calls unless a tool is listed. The runtime runs no such tool.
+var placeholder = toolSpec{"function", function{
+	Name: "no_tools", Description: "There are no tools in this step. Do not call this; answer in words.",
+	Parameters: json.RawMessage(`{"type":"object","properties":{}}`),
+}}
 
-func encodeRequest(model string, p toolruntime.Prompt) ([]byte, error) {
-	r := request{Model: model, Stream: true}
-	if p.System != "" {
-		r.Messages = append(r.Messages, message{Role: "system", Content: &p.System})
-	}
-	for _, m := range p.Messages {
-		encoded, err := encodeMessage(model, m)
-		if err != nil {
-			return nil, err
-		}
-		r.Messages = append(r.Messages, encoded...)
-	}
-	for _, t := range p.Tools {
-		r.Tools = append(r.Tools, toolSpec{"function", function{t.Name, t.Description, t.Schema}})
-	}
-	return json.Marshal(r)
+// An encoder writes requests.
+type encoder struct {
+	model   string
+	options object
+	repairs repair
 }
 
-// encodeMessage returns a message for each result, then one for all else. It
-// leaves out one that says nothing, which servers refuse.
-func encodeMessage(model string, m toolruntime.Message) (list []message, err error) {
-	out := message{Role: m.Role}
-	var ofNextCall json.RawMessage
-	for _, part := range m.Parts {
-		switch p := part.(type) {
-		case toolruntime.ToolResult:
-			list = append(list, message{Role: toolruntime.RoleTool, CallID: p.ID, Content: new(string(p.Content))})
-		case toolruntime.ToolCall:
-			c := toolCall{ID: p.ID, Type: "function", ExtraContent: ofNextCall}
-			c.Function.Name, c.Function.Arguments = cmp.Or(p.Tool, "unnamed"), wellFormed(p.Args)
-			out.Calls, ofNextCall = append(out.Calls, c), nil
-		case toolruntime.Opaque:
-			switch p.Provider {
-			case ofCall + model:
-				ofNextCall = p.Data
-			case ofMessage + model:
-				if err := json.Unmarshal(p.Data, &out.extras); err != nil {
-					return nil, err
-				}
+func (e encoder) makes(r repair) bool { return e.repairs&r != 0 }
+
+func (e encoder) request(p toolruntime.Prompt) ([]byte, error) {
+	messages, err := e.history(p)
+	if err != nil {
+		return nil, err
+	}
+	fields := object{"stream": []byte("true")}
+	maps.Copy(fields, e.options)
+	var tools []toolSpec
+	for _, t := range p.Tools {
+		schema, err := withoutTypeLists(t.Schema)
+		if err != nil {
+			return nil, fmt.Errorf("the schema of %s: %w", t.Name, err)
+		}
+		tools = append(tools, toolSpec{"function", function{t.Name, t.Description, schema}})
+	}
+	if len(tools) == 0 {
+		// Servers refuse these options without tools.
+		delete(fields, "tool_choice")
+		delete(fields, "parallel_tool_calls")
+		if slices.ContainsFunc(messages, func(m message) bool { return m.Calls != nil }) {
+			tools = []toolSpec{placeholder}
+			if !e.makes(noToolChoice) {
+				fields["tool_choice"] = []byte(`"none"`)
 			}
 		}
 	}
-	if text := m.Text(); text != "" || m.Role == toolruntime.RoleUser {
-		out.Content = &text
+	if len(tools) > 0 {
+		err = set(fields, "tools", tools)
 	}
-	if out.Content != nil || out.Calls != nil {
-		list = append(list, out)
+	if err := errors.Join(err, set(fields, "model", e.model), set(fields, "messages", messages)); err != nil {
+		return nil, err
 	}
-	return list, nil
+	return json.Marshal(fields)
 }
 
-// wellFormed keeps arguments that were cut off from making a server refuse the
-// whole history. The call's result already says what was wrong with them.
-func wellFormed(args []byte) string {
-	if !json.Valid(args) || bytes.TrimSpace(args)[0] != '{' {
-		return "{}"
-	}
-	return string(args)
+func set[V any](o object, name string, value V) (err error) {
+	o[name], err = json.Marshal(value)
+	return err
 }

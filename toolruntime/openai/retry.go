@@ -2,50 +2,42 @@ package openai
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"math/rand/v2"
 	"net/http"
-	"strconv"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 )
 
-// A transient failure is worth another attempt.
-type transient struct {
-	cause      error
-	retryAfter string // the header, if there was one
-}
+// A transient error is worth another attempt.
+type transient struct{ error }
 
-func (t *transient) Error() string { return t.cause.Error() }
-
-func retry(ctx context.Context, sleep func(context.Context, time.Duration) error, attempt func() error) error {
-	for n := 1; ; n++ {
-		err := attempt()
-		t, again := errors.AsType[*transient](err)
+// retry sends a request until it succeeds, fails for good, or has been tried
+// maxAttempts times. A rate limit is also tried until rateLimitWait has passed.
+func (m *model) retry(ctx context.Context, body []byte) (*reply, error) {
+	// The random part keeps many hosts from returning all at once.
+	waits := backoff.ExponentialBackOff{InitialInterval: firstBackoff, MaxInterval: maxBackoff, Multiplier: 2, RandomizationFactor: 0.2}
+	var waited time.Duration
+	for attempts := 1; ; attempts++ {
+		r, err := m.attempt(ctx, body)
+		_, again := errors.AsType[*transient](err)
+		wait, limited := waits.NextBackOff(), false
+		if f, ok := errors.AsType[*fault](err); ok {
+			again, limited = f.mayPass(), f.status == http.StatusTooManyRequests
+			wait = max(wait, f.delay)
+		}
 		if !again {
-			return err
+			return r, err
 		}
-		if n == maxAttempts {
-			return fmt.Errorf("gave up after %d attempts: %w", n, err)
+		if attempts >= maxAttempts && (!limited || waited >= rateLimitWait) {
+			return nil, fmt.Errorf("gave up after %d attempts: %w", attempts, err)
 		}
-		if err := sleep(ctx, delay(n, t.retryAfter)); err != nil {
-			return err
+		if err := m.sleep(ctx, wait); err != nil {
+			return nil, err
 		}
+		waited += wait
 	}
-}
-
-// delay returns the wait after the nth attempt.
-func delay(n int, retryAfter string) time.Duration {
-	if seconds, err := strconv.ParseFloat(retryAfter, 64); err == nil && seconds >= 0 {
-		return time.Duration(min(seconds, maxRetryAfter.Seconds()) * float64(time.Second))
-	}
-	if date, err := http.ParseTime(retryAfter); err == nil && time.Until(date) > 0 {
-		return min(time.Until(date), maxRetryAfter)
-	}
-	backoff := firstBackoff << (n - 1)
-	return backoff + rand.N(backoff/4) // so that hosts do not return all at once
 }
 
 func sleep(ctx context.Context, d time.Duration) error {
@@ -55,64 +47,3 @@ func sleep(ctx context.Context, d time.Duration) error {
 	}
 	return ctx.Err()
 }
-
-func passing(status int) bool {
-	return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status >= 500
-}
-
-// refusal returns the error for a response that is not a success.
-func refusal(resp *http.Response) error {
-	text := resp.Status
-	body, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBody)) // the status says enough
-	if said := parseFault(body).message; said != "" {
-		text += ": " + said
-	}
-	switch to, err := resp.Location(); {
-	case passing(resp.StatusCode):
-		return &transient{errors.New(text), resp.Header.Get("Retry-After")}
-	case resp.StatusCode/100 == 3 && err == nil:
-		return fmt.Errorf("%s: the server redirects to %s; if you trust that address, make it the base URL", resp.Status, address(to))
-	case resp.StatusCode == http.StatusUnauthorized, resp.StatusCode == http.StatusForbidden:
-		text += "; check the API key"
-	case resp.StatusCode == http.StatusNotFound:
-		text += "; check the model's name and the base URL, which often ends in /v1"
-	}
-	return errors.New(text)
-}
-
-// A fault is a server's account of an error.
-type fault struct {
-	message string
-	status  int // if it gave one
-}
-
-// parseFault reads the shapes that servers use, and takes any other as it is.
-func parseFault(body []byte) fault {
-	var text string
-	if json.Unmarshal(body, &text) == nil {
-		return fault{message: text}
-	}
-	var f struct {
-		Error, Code json.RawMessage
-		Message     string
-	}
-	switch err := json.Unmarshal(body, &f); {
-	case err == nil && f.Message != "":
-		status, _ := strconv.Atoi(string(f.Code)) // often a word
-		return fault{f.Message, status}
-	case err == nil && present(f.Error):
-		return parseFault(f.Error)
-	}
-	return fault{message: string(body)}
-}
-
-// err is for a fault that came after the status said success.
-func (f fault) err() error {
-	err := errors.New("the server failed: " + f.message)
-	if f.status/100 == 4 && !passing(f.status) {
-		return err
-	}
-	return &transient{cause: err}
-}
-
-func present(value json.RawMessage) bool { return len(value) > 0 && string(value) != "null" }

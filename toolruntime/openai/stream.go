@@ -7,94 +7,111 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/turnstate/turnstate/internal/input/textfile"
 )
+
+// This file reads server-sent events itself. A parser that follows the standard
+// would drop what servers really send: a failure in a field named "error", events
+// with no blank line between them, and one JSON object in the place of a stream.
 
 var errTooLong = fmt.Errorf("the response is over the limit of %d bytes, or of %d in one piece", maxStream, maxEvent)
 
 // readReply reads server-sent events or, whatever the content type claims, one
-// JSON object. It calls progress for each event, but not for a keep-alive.
+// JSON object. It calls progress for each event.
 func readReply(body io.Reader, progress func()) (*reply, error) {
 	limited := &io.LimitedReader{R: body, N: maxStream}
-	in := bufio.NewReader(limited)
-	first, err := firstByte(in)
+	lines := textfile.NewScanner(limited, maxEvent)
+	var first []byte
+	for len(first) == 0 && lines.Scan() {
+		first = bytes.TrimSpace(lines.Bytes())
+	}
 	r := new(reply)
+	var err error
 	switch {
-	case err != nil:
-		err = broken(err)
-	case first == '{':
-		err = r.readWhole(in)
-	case first == '<':
+	case len(first) == 0:
+		err = broken(lines.Err())
+	case first[0] == '{', first[0] == '[':
+		err = r.readWhole(lines)
+	case first[0] == '<':
 		err = errors.New("the server sent a web page; check the base URL, which often ends in /v1")
 	default:
-		err = r.readEvents(in, progress)
+		err = r.readEvents(lines, progress)
 	}
-	if limited.N == 0 {
+	if limited.N == 0 || errors.Is(lines.Err(), bufio.ErrTooLong) {
 		err = errTooLong
 	}
 	return r, err
 }
 
 func broken(cause error) error {
-	return &transient{cause: fmt.Errorf("the response broke off: %w", cause)}
+	if cause == nil {
+		cause = io.ErrUnexpectedEOF
+	}
+	return &transient{fmt.Errorf("the response broke off: %w", cause)}
 }
 
-// firstByte skips white space and a byte-order mark.
-func firstByte(in *bufio.Reader) (byte, error) {
-	for {
-		b, err := in.ReadByte()
-		if err != nil {
-			return 0, err
-		}
-		if bytes.IndexByte([]byte(" \t\r\n\ufeff"), b) < 0 {
-			return b, in.UnreadByte()
+// readWhole reads one JSON value, from the current line on.
+func (r *reply) readWhole(lines *bufio.Scanner) error {
+	var data []byte
+	for more := true; more; more = lines.Scan() {
+		data = append(append(data, lines.Bytes()...), '\n')
+		if len(data) > maxEvent {
+			return errTooLong
 		}
 	}
-}
-
-func (r *reply) readWhole(in io.Reader) error {
-	data, err := io.ReadAll(io.LimitReader(in, maxEvent+1))
-	switch {
-	case err != nil:
+	if err := lines.Err(); err != nil {
 		return broken(err)
-	case len(data) > maxEvent:
-		return errTooLong
 	}
-	if err = r.add(data); err == nil && !r.begun {
-		return fmt.Errorf("the response is not a chat completion: %s", data)
+	if err := r.add(data); err != nil || r.begun {
+		return err
 	}
-	return err
+	return fmt.Errorf("the response is not a chat completion: %s", data)
 }
 
-func (r *reply) readEvents(in io.Reader, progress func()) error {
-	lines := bufio.NewScanner(in)
-	lines.Buffer(nil, maxEvent)
+// readEvents reads events, from the current line on.
+func (r *reply) readEvents(lines *bufio.Scanner, progress func()) error {
 	var event []byte
-	for lines.Scan() {
-		data, isData := bytes.CutPrefix(lines.Bytes(), []byte("data:"))
-		if string(bytes.TrimSpace(data)) == "[DONE]" && len(event) == 0 {
-			return nil
-		}
-		if data = bytes.TrimSpace(data); isData && len(data) > 0 {
-			if event = append(append(event, data...), '\n'); len(event) > maxEvent {
-				return errTooLong
+	failing := false // the event is named "error"
+	for more := true; more; more = lines.Scan() {
+		line := bytes.TrimSpace(lines.Bytes())
+		field, value, _ := bytes.Cut(line, []byte(":"))
+		value = bytes.TrimSpace(value)
+		complete := len(line) == 0
+		switch string(field) {
+		case "error":
+			return failure(value)
+		case "event":
+			failing = string(value) == "error"
+		case "data":
+			if len(event) == 0 && string(value) == "[DONE]" {
+				return nil
+			}
+			complete = len(event) == 0 && json.Valid(value)
+			if len(value) > 0 {
+				event = append(append(event, value...), '\n')
+			}
+		default:
+			if bytes.HasPrefix(line, []byte(`{"error"`)) { // a proxy's report, with no field around it
+				return failure(line)
 			}
 		}
-		// Some servers put no blank line after an event of one line.
-		if len(event) > 0 && (len(lines.Bytes()) == 0 || len(event) == len(data)+1 && json.Valid(event)) {
-			progress()
-			if err := r.add(event); err != nil {
-				return err
-			}
-			event = event[:0]
+		switch {
+		case len(event) > maxEvent:
+			return errTooLong
+		case !complete || len(event) == 0:
+			continue
+		case failing:
+			return failure(event)
 		}
+		progress()
+		if err := r.add(event); err != nil {
+			return err
+		}
+		event = event[:0]
 	}
-	switch err := lines.Err(); {
-	case errors.Is(err, bufio.ErrTooLong):
-		return errTooLong
-	case r.finish != "": // only the usage or the last mark is missing
+	if r.finish != "" { // only the usage or the last mark is missing
 		return nil
-	case err != nil:
-		return broken(err)
 	}
-	return broken(io.ErrUnexpectedEOF)
+	return broken(lines.Err())
 }

@@ -59,6 +59,24 @@ func TestAReplyIsBounded(t *testing.T) {
 	serve(t, respond(200, strings.Repeat(events(piece("", "f", "{}")), maxCalls+1))).gives("limit of 1024 calls", 1)
 }
 
+func TestNestingIsFollowedAcrossPieces(t *testing.T) {
+	const args = `{"a":"}\"}\\","b":[{}]}`
+	var pieces []string
+	for _, c := range args + args {
+		pieces = append(pieces, piece("", "f", string(c)))
+	}
+	serve(t, respond(200, events(pieces...)+end("stop"))).gives("[{ f "+args+"} { f "+args+"}]", 1)
+}
+
+func BenchmarkArgumentsInSmallPieces(b *testing.B) {
+	body := events(piece(`"index":0,`, "f", `{"a":"`)) + strings.Repeat(events(piece(`"index":0,`, "f", "abcd")), 50_000) + end("stop")
+	for b.Loop() {
+		if _, err := readReply(strings.NewReader(body), func() {}); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
+
 // FuzzReadReply checks that a reply does not depend on how its bytes arrive, and
 // that one which is accepted can be sent back as history.
 func FuzzReadReply(f *testing.F) {
@@ -74,7 +92,7 @@ func FuzzReadReply(f *testing.F) {
 			}
 			m, err := r.message("m")
 			if err == nil {
-				_, err = encodeRequest("m", toolruntime.Prompt{Messages: []toolruntime.Message{m}})
+				_, err = encoder{model: "m"}.request(toolruntime.Prompt{Messages: []toolruntime.Message{m}})
 			}
 			if err != nil {
 				t.Error(err)

@@ -56,19 +56,21 @@ func Load(path string) (*Script, error) {
 }
 
 func parse(r io.Reader) (steps []step, err error) {
-	size := 0
-	for line, err := range textfile.Lines(r, maxLine) {
-		if err != nil {
+	bounded := &io.LimitedReader{R: r, N: maxScript + 1}
+	for line, err := range textfile.Lines(bounded, maxLine) {
+		if bounded.N == 0 {
+			break
+		} else if err != nil {
 			return nil, err
-		}
-		if size += len(line.Text); size > maxScript {
-			return nil, fmt.Errorf("line %d: the script is over the limit of %d bytes", line.Number, maxScript)
 		}
 		s, err := parseStep(line.Text)
 		if err != nil {
 			return nil, fmt.Errorf("line %d: %w; %s", line.Number, err, shape)
 		}
 		steps = append(steps, s)
+	}
+	if bounded.N == 0 {
+		return nil, fmt.Errorf("it is over the limit of %d bytes; split it over several turns", maxScript)
 	}
 	if steps == nil {
 		return nil, errors.New("it has no steps; " + shape)
@@ -88,6 +90,9 @@ func parseStep(line []byte) (s step, err error) {
 	if strings.TrimSpace(s.Text) == "" && len(s.Calls) == 0 {
 		return s, errors.New("it has no text and no calls")
 	}
+	if len(s.Calls) > maxCalls {
+		return s, fmt.Errorf("it has %d calls, over the limit of %d in a step", len(s.Calls), maxCalls)
+	}
 	for i, c := range s.Calls {
 		switch {
 		case c.Tool == "":
@@ -101,7 +106,7 @@ func parseStep(line []byte) (s step, err error) {
 	return s, nil
 }
 
-// explain words a decoder's error without Go's names.
+// explain rewrites a decoder's error without Go's type names.
 func explain(err error) error {
 	wrong, mistyped := errors.AsType[*json.UnmarshalTypeError](err)
 	switch {
@@ -124,8 +129,8 @@ func (s *Script) Digest() string {
 	return hex.EncodeToString(h.Sum(nil))
 }
 
-// Model returns a model that plays the steps, less the first skip of them. Past
-// the last it fails, except that it has nothing to say to a final prompt.
+// Model returns a model that plays the steps after the first skip. Once they run
+// out it fails, or gives an empty reply if the prompt is final.
 func (s *Script) Model(skip int) toolruntime.Model {
 	var played atomic.Int64
 	return toolruntime.ModelFunc(func(_ context.Context, p toolruntime.Prompt) (toolruntime.Message, error) {

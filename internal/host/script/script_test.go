@@ -106,3 +106,14 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestAScriptIsBounded(t *testing.T) {
+	for want, text := range map[string]string{
+		"1025 calls, over the limit":             `{"calls":[` + strings.Repeat(`{"tool":"a"},`, maxCalls) + `{"tool":"a"}]}`,
+		"it is over the limit of 33554432 bytes": `{"text":"a"}` + strings.Repeat("\n"+strings.Repeat(" ", 1<<20), maxScript>>20),
+	} {
+		if _, err := parse(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
