@@ -36,7 +36,9 @@ func (m mount) call(ctx context.Context, call *toolruntime.Call, tool string, ar
 	answer, err := in.ask(ctx, func(ctx context.Context) {
 		_, _ = in.client.CallTool(ctx, &sdk.CallToolParams{Name: tool, Arguments: args})
 	})
-	m.pool.release(in, err != nil) // or it could take effect after it was given up
+	// A server may ignore a cancellation, so one that gave no answer is ended. Otherwise
+	// the call could take effect after its result was recorded.
+	m.pool.release(in, err != nil)
 	if err == nil {
 		return resultOf(answer)
 	}
@@ -54,22 +56,29 @@ func within(ctx context.Context, limit time.Duration) (context.Context, context.
 // ask returns the server's answer to the request that send makes, or why none
 // will come. It does not wait for send, which a server that reads nothing blocks.
 func (in *instance) ask(ctx context.Context, send func(context.Context)) (*jsonrpc.Response, error) {
-	answered, returned := make(answers, 1), make(chan struct{})
+	x, returned := newExchange(), make(chan struct{})
 	go func() {
 		defer close(returned)
-		send(context.WithValue(ctx, answersKey{}, answered))
+		send(context.WithValue(ctx, exchangeKey{}, x))
 	}()
 	select {
 	case <-returned:
 	case <-ctx.Done():
 	}
-	if len(answered) > 0 {
-		return <-answered, nil
+	if len(x.answer) > 0 {
+		return <-x.answer, nil
 	}
 	select {
 	case <-in.gone:
 		return nil, in.err
 	case <-ctx.Done():
-		return nil, context.Cause(ctx)
 	}
+	// The SDK cancels the request in the background. Let that reach the server
+	// before the caller ends it.
+	select {
+	case <-x.cancelled:
+	case <-in.gone:
+	case <-time.After(in.grace):
+	}
+	return nil, context.Cause(ctx)
 }

@@ -126,3 +126,12 @@ func TestNothingOfAHiddenCallComesOut(t *testing.T) {
 	out = append(out, turn.call("die", ""), string(must(os.ReadFile(h.top+"/log"))))
 	h.equal("it came out", strings.Contains(fmt.Sprint(out), "hushhush"), false)
 }
+
+func TestACallThatTimesOutIsCancelledAndItsServerEndedInOrder(t *testing.T) {
+	t.Parallel()
+	h := setup(t, quirk("diary"), func(c *Config) { c.Servers[0].Timeout = 200 * time.Millisecond })
+	h.pool.grace = 3 * time.Second // far more than the server needs to write a line
+	h.contains(h.begin().call("hang", ""), `"outcome_unknown"`)
+	h.equal("processes", h.processes(), 0)
+	h.contains(string(must(os.ReadFile(h.top+"/ws/diary"))), "notifications/cancelled\nend of input\n")
+}

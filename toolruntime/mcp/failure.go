@@ -124,7 +124,8 @@ type tail struct {
 }
 
 func (t *tail) Write(p []byte) (int, error) {
-	if t.kept = append(t.kept, p...); len(t.kept) > keptStderr {
+	t.kept = append(t.kept, p...)
+	if len(t.kept) > keptStderr {
 		t.kept, t.cut = append(t.kept[:0], t.kept[len(t.kept)-keptStderr:]...), true
 	}
 	return len(p), nil

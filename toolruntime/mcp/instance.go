@@ -28,7 +28,8 @@ var (
 // An instance is one process of a server, with all that is cached from it.
 type instance struct {
 	launch
-	key key
+	key   key
+	grace time.Duration
 
 	life context.Context
 	kill context.CancelCauseFunc
@@ -37,6 +38,8 @@ type instance struct {
 	ready  chan struct{}
 	client *sdk.ClientSession
 	pipe   *pipe
+	// dismissed gets a value when the process should be shut down.
+	dismissed chan struct{}
 	// gone is closed once nothing of the process is left, and err says why.
 	gone chan struct{}
 	err  error
@@ -45,13 +48,13 @@ type instance struct {
 	list    []listed
 
 	// Guarded by the pool's lock.
-	users int
-	idle  *time.Timer
-	stop  func() // once it is out of the pool, for its last user to call
+	users   int
+	idle    *time.Timer
+	retired bool // it takes no more calls, and its last user dismisses it
 }
 
-func newInstance(l launch) *instance {
-	in := &instance{launch: l, key: l.key(), ready: make(chan struct{}), gone: make(chan struct{})}
+func newInstance(l launch, grace time.Duration) *instance {
+	in := &instance{launch: l, key: l.key(), grace: grace, ready: make(chan struct{}), dismissed: make(chan struct{}, 1), gone: make(chan struct{})}
 	in.life, in.kill = context.WithCancelCause(context.Background())
 	return in
 }
@@ -65,24 +68,33 @@ func (in *instance) started() bool {
 	}
 }
 
-// dismiss ends the server's input, which asks it to exit, and soon kills it.
+// dismiss begins to end the server in the protocol's order; see [instance.shutDown].
 func (in *instance) dismiss() {
 	if !in.started() {
 		in.kill(errRetired)
 		return
 	}
-	_ = in.pipe.stdin.Close() // it may have ended
-	time.AfterFunc(exitGrace, func() { in.kill(errRetired) })
+	offer(in.dismissed, struct{}{})
 }
 
-// run is the whole life of the process, and returns why it ended.
+// shutDown closes the server's input, which asks it to exit. If it has not exited
+// after a grace period it is killed.
+func (in *instance) shutDown(process *sandbox.Process) {
+	_ = in.pipe.stdin.Close() // it may have ended
+	kill := time.AfterFunc(2*in.grace, process.Kill)
+	defer kill.Stop()
+	_, _ = process.Wait() // run reports this
+	in.kill(errRetired)
+}
+
+// run starts the process, waits until it is gone, and returns why it ended.
 func (in *instance) run(eng *engine.Engine, box *sandbox.Sandbox, patience time.Duration) error {
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	defer in.kill(errRetired)
 	// The head comes first, so that no change falls between the check and the watch.
 	last, err := eng.Summary(in.life, in.session)
-	if err = cmp.Or(err, in.check(eng)); err != nil {
+	if err := cmp.Or(err, in.check(eng)); err != nil {
 		return cmp.Or(context.Cause(in.life), err)
 	}
 	watching.Go(func() { in.kill(in.watch(eng, last.Head.Seq)) })
@@ -101,7 +113,14 @@ func (in *instance) run(eng *engine.Engine, box *sandbox.Sandbox, patience time.
 		return in.failure(err, "")
 	}
 	defer context.AfterFunc(in.life, func() { in.pipe.Close() })()
-	err = in.serve(patience)
+	served := make(chan error, 1)
+	go func() { served <- in.serve(patience) }()
+	select {
+	case err = <-served:
+	case <-in.dismissed:
+		in.shutDown(process)
+		err = <-served
+	}
 	in.pipe.Close()
 	process.Kill()
 	code, waitErr := process.Wait()
@@ -110,7 +129,7 @@ func (in *instance) run(eng *engine.Engine, box *sandbox.Sandbox, patience time.
 	}
 	err = cmp.Or(context.Cause(in.life), err, waitErr, fmt.Errorf("it exited with the code %d", code))
 	if in.started() {
-		return err // with none of its own words, which may tell of a hidden call
+		return err // without its standard error, which may reveal a hidden call
 	}
 	return in.failure(err, stderr.String())
 }
@@ -143,13 +162,13 @@ func (in *instance) serve(patience time.Duration) (err error) {
 	client := sdk.NewClient(&sdk.Implementation{Name: "turnstate", Version: "1"}, &sdk.ClientOptions{
 		Capabilities: &sdk.ClientCapabilities{}, MultiRoundTrip: &sdk.MultiRoundTripOptions{Disabled: true},
 	})
-	answered := make(answers, 1)
-	in.client, err = client.Connect(context.WithValue(in.life, answersKey{}, answered), in.pipe, &sdk.ClientSessionOptions{ProtocolVersion: protocol})
+	x := newExchange()
+	in.client, err = client.Connect(context.WithValue(in.life, exchangeKey{}, x), in.pipe, &sdk.ClientSessionOptions{ProtocolVersion: protocol})
 	late.Stop()
 	if err == nil {
 		close(in.ready)
 		_ = in.client.Wait()
-	} else if len(answered) > 0 {
+	} else if len(x.answer) > 0 {
 		return err
 	}
 	return nil

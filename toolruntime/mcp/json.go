@@ -53,7 +53,7 @@ func checkKeys(tokens *json.Decoder) error {
 	return err
 }
 
-// decode takes no field that T lacks, and words a fault without Go's names.
+// decode refuses a field that T lacks. Its errors hold no Go type names.
 func decode[T any](text []byte, into *T) error {
 	d := json.NewDecoder(bytes.NewReader(text))
 	d.DisallowUnknownFields()

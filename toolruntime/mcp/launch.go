@@ -52,7 +52,7 @@ func (l launch) sameFiles(other launch) bool {
 	return slices.EqualFunc(l.granted, other.granted, func(a, b fs.FileInfo) bool { return a == nil && b == nil || os.SameFile(a, b) })
 }
 
-// effective returns as much of b as the kernel holds a process to.
+// effective returns the part of b that the kernel enforces.
 func effective(b negotiation.Boundary) negotiation.Boundary {
 	if !b.Negotiable() {
 		return negotiation.Boundary{Mode: b.Mode}

@@ -15,12 +15,14 @@ const (
 	maxTools = 1000
 	// maxList bounds the list's bytes, which are sent to the model at each step.
 	maxList = 4 << 20
-	// keptStderr is how much of a failed start's last words is shown.
+	// keptStderr is how much of the standard error of a failed start is shown.
 	keptStderr = 2 << 10
 
 	// maxName is the longest name that providers accept for a tool.
 	maxName = 64
-	// maxPrefix leaves most of that to the tool's own name.
+	// maxOffered is the most tools that every provider accepts in a request.
+	maxOffered = 128
+	// maxPrefix leaves most of maxName to the tool's own name.
 	maxPrefix = 24
 
 	// startTimeout fits an interpreter on a loaded machine.
@@ -31,6 +33,7 @@ const (
 	maxTimeout = time.Hour
 	// defaultIdle spans the pause between two messages of a conversation.
 	defaultIdle = 5 * time.Minute
-	// exitGrace is for a server to save its state, once its input has ended.
+	// exitGrace is how long a server gets at each step of being ended: to read a
+	// cancellation, to exit once its input is closed, and to exit after SIGTERM.
 	exitGrace = 500 * time.Millisecond
 )

@@ -23,10 +23,11 @@ type listed struct {
 	Schema      object `json:"inputSchema"`
 }
 
-func (m mount) tools(ctx context.Context, b negotiation.Boundary) (tools []toolruntime.Tool, err error) {
+// tools starts the server if need be, and returns the tools to offer.
+func (m mount) tools(ctx context.Context, b negotiation.Boundary) (tools []toolruntime.Tool, warnings []string, err error) {
 	in, err := m.pool.acquire(ctx, m.launch.under(b))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer func() { m.pool.release(in, err != nil) }()
 	list, err := in.tools(ctx, max(m.pool.patience, in.server.Timeout))
@@ -34,16 +35,20 @@ func (m mount) tools(ctx context.Context, b negotiation.Boundary) (tools []toolr
 		tools, err = m.offer(list)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the tools of the server %q: %s", in.server.Name, in.variables.Mask(err.Error()))
+		return nil, nil, fmt.Errorf("the tools of the server %q: %s", in.server.Name, in.variables.Mask(err.Error()))
 	}
-	return tools, nil
+	return tools, in.server.advise(list), nil
 }
 
 // tools asks again only if the server has said that its list changed.
 func (in *instance) tools(ctx context.Context, patience time.Duration) (_ []listed, err error) {
+	if declared := in.client.InitializeResult().Capabilities; declared == nil || declared.Tools == nil {
+		return nil, nil // the protocol forbids asking for what a server has not declared
+	}
 	in.listing.Lock()
 	defer in.listing.Unlock()
-	if in.pipe.listChanged.Swap(false) || in.list == nil {
+	changed := in.pipe.listChanged.Swap(false)
+	if changed || in.list == nil {
 		in.list, err = in.pages(ctx, patience)
 	}
 	return in.list, err
@@ -84,6 +89,8 @@ func (m mount) offer(list []listed) (tools []toolruntime.Tool, _ error) {
 	for _, t := range list {
 		name, rule := s.nameOf(t.Name), s.Rules[t.Name]
 		switch {
+		case !s.offers(t.Name):
+			continue
 		case t.Name == "":
 			return nil, errors.New("one has no name")
 		case taken[name]:

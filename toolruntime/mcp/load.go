@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -12,9 +13,10 @@ import (
 	"github.com/turnstate/turnstate/internal/input/textfile"
 )
 
-// Load returns the servers of a file of the usual "mcpServers" JSON, less those
-// that are disabled. Such files are shared with other programs, so a server's key
-// that means nothing here is only passed to warn. No message holds a variable's value.
+// Load reads a file of the usual "mcpServers" JSON, and returns the servers that
+// are not disabled or excluded. Such files are shared with other programs, so an
+// unknown key is only passed to warn, unless it may withhold a tool. No message
+// holds a variable's value.
 func Load(path string, warn func(message string)) ([]Server, error) {
 	text, err := textfile.Read(path, maxFile)
 	if err != nil {
@@ -26,25 +28,25 @@ func Load(path string, warn func(message string)) ([]Server, error) {
 	}
 	var servers []Server
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		var e entry
-		unused, err := e.read(entries[name])
+		e := entry{Server: Server{Name: name}}
+		err := e.read(entries[name])
 		if e.disabled {
 			continue
 		}
-		if e.Name = name; err == nil {
-			err = cmp.Or(e.supported(), e.validate())
-		}
-		if err != nil {
+		if err := cmp.Or(err, e.supported(), e.validate()); err != nil {
 			return nil, fmt.Errorf("%s: the server %q: %w", path, name, err)
 		}
-		if len(unused) > 0 && warn != nil {
-			warn(fmt.Sprintf("%s: the server %q has keys that are not used: %.64q", path, name, unused))
+		for _, message := range e.warnings() {
+			if warn != nil {
+				warn(fmt.Sprintf("%s: the server %q %s", path, name, message))
+			}
 		}
 		servers = append(servers, e.Server)
 	}
 	return servers, nil
 }
 
+// entriesOf returns the entries of the servers that the file selects.
 func entriesOf(text []byte) (object, error) {
 	var file, entries object
 	if err := parse(text, &file); err != nil {
@@ -53,6 +55,11 @@ func entriesOf(text []byte) (object, error) {
 	if file["mcpServers"] == nil || decode(file["mcpServers"], &entries) != nil || entries == nil {
 		return nil, errors.New(`it has no "mcpServers" object; write {"mcpServers": {"NAME": {"command": "PROGRAM", "args": []}}}`)
 	}
+	selected, err := selectionOf(file)
+	if err != nil {
+		return nil, err
+	}
+	maps.DeleteFunc(entries, func(name string, _ json.RawMessage) bool { return !selected.admits(name) })
 	return entries, nil
 }
 
@@ -62,15 +69,13 @@ type entry struct {
 	transport string
 	remote    bool
 	disabled  bool
+	unused    []string // keys that mean nothing here
 }
 
-// filters are other programs' ways to withhold a tool. To ignore one would offer it.
-var filters = []string{"disabledTools", "enabledTools", "includeTools", "excludeTools"}
-
-func (e *entry) read(text []byte) (unused []string, err error) {
+func (e *entry) read(text []byte) (err error) {
 	var fields object
 	if decode(text, &fields) != nil {
-		return nil, errors.New("it is not a JSON object")
+		return errors.New("it is not a JSON object")
 	}
 	var (
 		args    []scalar
@@ -99,14 +104,17 @@ func (e *entry) read(text []byte) (unused []string, err error) {
 			fault = decode(value, &enabled)
 		case "timeoutSeconds":
 			fault = decode(value, &seconds)
+		case "tools":
+			if decode(value, &e.Tools) != nil {
+				fault = errors.New(`it must be a list of the tools to offer, such as ["read", "search"]`)
+			}
 		case "rules":
 			fault = decode(value, &e.Rules)
 		default:
-			if isEmpty(value) {
-				continue
-			}
-			if unused = append(unused, key); slices.Contains(filters, key) {
-				fault = errors.New(`it is not supported; gate those tools with "rules"`)
+			if mayFilter(key, value) {
+				fault = errFilter
+			} else if !isEmpty(value) {
+				e.unused = append(e.unused, key)
 			}
 		}
 		if fault != nil && err == nil {
@@ -122,10 +130,25 @@ func (e *entry) read(text []byte) (unused []string, err error) {
 	for name, value := range env {
 		e.Env[name] = string(value)
 	}
-	return unused, err
+	return err
 }
 
-// supported refuses what other programs would make more of than this one does.
+func (e *entry) warnings() (list []string) {
+	if len(e.unused) > 0 {
+		list = append(list, fmt.Sprintf("has keys that are not used: %.64q", e.unused))
+	}
+	if strings.Contains(e.Command+" "+e.Dir, "${") {
+		list = append(list, "has ${…} in its command or folder, which is not expanded")
+	}
+	for i, arg := range e.Args {
+		if strings.Contains(arg, "${") {
+			list = append(list, fmt.Sprintf("has ${…} in argument %d, which is passed on unexpanded; unless a shell reads it, write the value out", i+1))
+		}
+	}
+	return list
+}
+
+// supported refuses what would work differently here than in other programs.
 func (e *entry) supported() error {
 	if e.remote || e.transport != "" && !strings.EqualFold(e.transport, "stdio") {
 		return errors.New(`only a server that is a "command" on standard input and output can run in the sandbox; remove this one, or add "disabled": true`)

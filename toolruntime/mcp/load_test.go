@@ -56,7 +56,8 @@ func TestLoadReadsAFileAsPeopleSaveIt(t *testing.T) {
 	}
 	for _, text := range []string{sample, "\ufeff" + sample, strings.ReplaceAll(sample, "\n", "\r\n") + "\r\n", string(wide)} {
 		got, warnings, err := load(t, text)
-		if err != nil || !reflect.DeepEqual(got, want) || len(warnings) != 1 || !strings.HasSuffix(warnings[0], `["autoApprove"]`) {
+		if err != nil || !reflect.DeepEqual(got, want) || len(warnings) != 2 ||
+			!strings.HasSuffix(warnings[0], `["autoApprove"]`) || !strings.Contains(warnings[1], "argument 2, which is passed on unexpanded") {
 			t.Errorf("got %+v, %q, %v", got, warnings, err)
 		}
 	}
@@ -88,11 +89,43 @@ func TestLoadNamesTheFaultAndNoValue(t *testing.T) {
 		server(`"timeoutSeconds": 1e300`):                                "limit of 3600",
 		server(`"timeoutSeconds": -1`):                                   "limit of 3600",
 		server(`"excludeTools": ["ship"]`):                               "not supported",
+		server(`"enabledTools": []`):                                     "not supported",
+		server(`"toolFilters": {"allowed": ["a"]}`):                      "not supported",
+		server(`"blocked": ["ship"]`):                                    "not supported",
+		server(`"tools": {"exclude": ["ship"]}`):                         "must be a list",
+		`{"mcpServers": {}, "excludeTools": ["ship"]}`:                   "not supported",
+		`{"mcpServers": {}, "tools": {"exclude": ["ship"]}}`:             "not supported",
+		`{"mcpServers": {}, "permissions": {"deny": ["mcp__s"]}}`:        "not supported",
+		`{"mcpServers": {}, "mcp": {"denied": ["s"]}}`:                   "not supported",
+		`{"mcpServers": {}, "mcp": {"excluded": "s"}}`:                   "does not fit",
 		server(`"rules": {"t": {"need": {}}}`):                           `unknown field "need"`,
 		server(`"rules": {"t": {"needs": {"actions": [{"name": ""}]}}}`): "the name is empty",
 	} {
 		if servers, _, err := load(t, text); servers != nil || !strings.Contains(fmt.Sprint(err), want) || strings.Contains(fmt.Sprint(err), "hunter2") {
 			t.Errorf("%s: got %v, want %s", text, err, want)
+		}
+	}
+}
+
+func TestLoadHonoursWhatAFileWithholds(t *testing.T) {
+	const servers = `{"mcpServers": {"a": {"command": "x", "tools": ["t"], "alwaysAllow": ["t"], "toolTimeout": 5}, "b": {"command": "x", "tools": []}}`
+	for top, want := range map[string]string{
+		``:                             `a["t"] b[] `,
+		`, "mcp": {"excluded": ["A"]}`: `b[] `,
+		`, "mcp": {"excluded": ["*"]}`: ``,
+		`, "mcp": {"allowed": ["a"]}`:  `a["t"] `,
+		`, "mcp": {"allowed": ["a"], "excluded": ["a"]}`: ``,
+	} {
+		loaded, _, err := load(t, servers+top+"}")
+		got := ""
+		for _, s := range loaded {
+			got += fmt.Sprintf("%s%q ", s.Name, s.Tools)
+			if s.offers("other") {
+				t.Errorf("%s offers a tool that it does not list", s.Name)
+			}
+		}
+		if got != want || err != nil {
+			t.Errorf("%s: got %s, %v", top, got, err)
 		}
 	}
 }

@@ -49,19 +49,34 @@ func (p *Pool) mount(ctx context.Context, segment *engine.Segment, config toolru
 		config.Warn = func(message string) { log.Print("turnstate: ", message) }
 	}
 	var listing sync.WaitGroup
-	tools, errs := make([][]toolruntime.Tool, len(p.config.Servers)), make([]error, len(p.config.Servers))
-	for i := range p.config.Servers {
-		var m mount
-		if m, errs[i] = p.prepare(&p.config.Servers[i], segment, config); errs[i] == nil {
-			listing.Go(func() { tools[i], errs[i] = m.tools(ctx, view.Boundary.For(negotiation.Expansion{})) })
+	n := len(p.config.Servers)
+	lists, warnings, errs := make([][]toolruntime.Tool, n), make([][]string, n), make([]error, n)
+	for i := range n {
+		s := &p.config.Servers[i]
+		if s.Tools != nil && len(s.Tools) == 0 {
+			continue
 		}
+		m, err := p.prepare(s, segment, config)
+		if err != nil {
+			errs[i] = err
+			continue
+		}
+		listing.Go(func() { lists[i], warnings[i], errs[i] = m.tools(ctx, view.Boundary.For(negotiation.Expansion{})) })
 	}
 	listing.Wait()
 	if err := errors.Join(errs...); err != nil {
 		_ = os.Remove(segment.TempDir()) // only if it is empty
 		return nil, err
 	}
-	return slices.Concat(tools...), nil
+	tools := slices.Concat(lists...)
+	offered := len(config.Tools) + len(tools)
+	if !config.NoRequests {
+		offered++ // request_boundary
+	}
+	for _, message := range slices.Concat(append(warnings, tooMany(offered))...) {
+		config.Warn(config.Variables.Mask(message))
+	}
+	return tools, nil
 }
 
 // A mount is one server in one segment.
@@ -101,7 +116,7 @@ func (p *Pool) Names(ctx context.Context, session requestlog.SessionID) (names [
 		return nil, err
 	}
 	for _, name := range last.Turn.Tools {
-		if slices.ContainsFunc(p.config.Servers, func(s Server) bool { return strings.HasPrefix(name, s.prefix()) }) {
+		if slices.ContainsFunc(p.config.Servers, func(s Server) bool { return s.mayOffer(name) }) {
 			names = append(names, name)
 		}
 	}

@@ -21,7 +21,7 @@ var errFlood = fmt.Errorf("it went over the limit of %d bytes for one answer, or
 
 // A pipe is the SDK's connection to a process. Unlike the SDK's own it passes
 // over lines that are no message, since servers do log there, and it bounds them.
-// It drops notifications unread: they may tell of a hidden call.
+// It drops notifications unread: they may reveal a hidden call.
 type pipe struct {
 	stdin, stdout *os.File
 	lines         *bufio.Scanner
@@ -29,16 +29,33 @@ type pipe struct {
 
 	flooded     atomic.Bool
 	listChanged atomic.Bool
-	awaited     sync.Map // jsonrpc.ID to answers
+	awaited     sync.Map // jsonrpc.ID to *exchange
 	writing     sync.Mutex
 }
 
-// answers, as the value of answersKey in a request's context, gets the answer as
-// it came. The SDK would round its large numbers, and refuse new kinds of content.
-type (
-	answers    chan *jsonrpc.Response
-	answersKey struct{}
-)
+// An exchange, as the value of exchangeKey in a request's context, follows that
+// request through the pipe.
+type exchange struct {
+	// answer gets the answer as it came. The SDK would round its large numbers, and
+	// refuse new kinds of content.
+	answer chan *jsonrpc.Response
+	// cancelled gets a value once the server has been told to cancel the request.
+	cancelled chan struct{}
+}
+
+type exchangeKey struct{}
+
+func newExchange() *exchange {
+	return &exchange{make(chan *jsonrpc.Response, 1), make(chan struct{}, 1)}
+}
+
+// offer sends a value if there is room for it.
+func offer[T any](to chan<- T, value T) {
+	select {
+	case to <- value:
+	default:
+	}
+}
 
 func newPipe(stdin, stdout *os.File) *pipe {
 	return &pipe{stdin: stdin, stdout: stdout, lines: textfile.NewScanner(stdout, maxMessage)}
@@ -58,9 +75,10 @@ func (p *pipe) Read(context.Context) (jsonrpc.Message, error) {
 		p.chatter += len(p.lines.Bytes()) + 1
 		switch m := messageOf(p.lines.Bytes()).(type) {
 		case *jsonrpc.Response:
-			if to, ok := p.awaited.LoadAndDelete(m.ID); ok {
-				if to := to.(answers); to != nil {
-					to <- m
+			awaiting, ok := p.awaited.LoadAndDelete(m.ID)
+			if ok {
+				if x := awaiting.(*exchange); x != nil {
+					offer(x.answer, m)
 				}
 				p.chatter = 0
 				return m, nil
@@ -95,9 +113,12 @@ func (p *pipe) Write(ctx context.Context, m jsonrpc.Message) error {
 	if err != nil {
 		return err
 	}
-	if r, ok := m.(*jsonrpc.Request); ok && r.IsCall() {
-		to, _ := ctx.Value(answersKey{}).(answers)
-		p.awaited.Store(r.ID, to)
+	x, _ := ctx.Value(exchangeKey{}).(*exchange)
+	switch r, isRequest := m.(*jsonrpc.Request); {
+	case isRequest && r.IsCall():
+		p.awaited.Store(r.ID, x)
+	case isRequest && r.Method == "notifications/cancelled" && x != nil:
+		defer offer(x.cancelled, struct{}{})
 	}
 	p.writing.Lock()
 	defer p.writing.Unlock()

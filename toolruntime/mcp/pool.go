@@ -32,6 +32,7 @@ type Config struct {
 type Pool struct {
 	config   Config
 	patience time.Duration // for a start
+	grace    time.Duration // for each step of ending a server
 
 	mu      sync.Mutex
 	offered map[key]*instance
@@ -58,7 +59,7 @@ func NewPool(config Config) (*Pool, error) {
 		}
 	}
 	config.Idle = cmp.Or(config.Idle, defaultIdle)
-	return &Pool{config: config, patience: startTimeout, offered: map[key]*instance{}, running: map[*instance]bool{}}, nil
+	return &Pool{config: config, patience: startTimeout, grace: exitGrace, offered: map[key]*instance{}, running: map[*instance]bool{}}, nil
 }
 
 // Close ends every process, and returns when they are gone. Call it after the
@@ -88,7 +89,8 @@ func (p *Pool) acquire(ctx context.Context, l launch) (*instance, error) {
 	if in == nil || l.once != nil || in.life.Err() != nil || !in.sameFiles(l) {
 		in = p.start(l)
 	}
-	if in.users++; in.idle != nil {
+	in.users++
+	if in.idle != nil {
 		in.idle.Stop()
 		in.idle = nil
 	}
@@ -110,14 +112,15 @@ func (p *Pool) acquire(ctx context.Context, l launch) (*instance, error) {
 // start begins an instance. It takes the place of the session's others of that
 // server, which go first if they are idle, since they may hold a lock or a port.
 func (p *Pool) start(l launch) *instance {
-	in := newInstance(l)
+	in := newInstance(l, p.grace)
 	var outgoing []*instance
 	if l.once != nil {
-		in.stop = func() { in.kill(errRetired) }
+		in.retired = true
 	} else {
 		for other := range p.running {
 			if other.session == l.session && other.server == l.server {
-				if p.retire(other, other.dismiss); other.users == 0 {
+				p.retire(other)
+				if other.users == 0 {
 					outgoing = append(outgoing, other)
 				}
 			}
@@ -132,52 +135,47 @@ func (p *Pool) start(l launch) *instance {
 		in.err = in.run(p.config.Engine, p.config.Sandbox, max(p.patience, l.server.Timeout))
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		p.retire(in, func() {})
+		p.retire(in)
 		delete(p.running, in)
 		close(in.gone)
 	}()
 	return in
 }
 
-// retire offers an instance to no more calls, and stops it once it has none.
-func (p *Pool) retire(in *instance, stop func()) {
+// retire offers an instance to no more calls, and dismisses it once it has none.
+func (p *Pool) retire(in *instance) {
 	if p.offered[in.key] == in {
 		delete(p.offered, in.key)
 	}
 	if in.idle != nil {
 		in.idle.Stop()
 	}
-	if in.stop == nil {
-		in.stop = stop
-	}
+	in.retired = true
 	if in.users == 0 {
-		in.stop()
+		in.dismiss()
 	}
 }
 
-// release ends one use. An instance that was left in the middle of something is
-// spoilt. If this is the last use that it will have, it is gone on return.
+// release ends one use. An instance is spoilt if it may still be working on a
+// request. If this was its last use, its process is gone when release returns.
 func (p *Pool) release(in *instance, spoilt bool) {
 	p.mu.Lock()
 	in.users--
 	switch {
-	case spoilt, in.users == 0 && !in.started():
-		in.stop = func() { in.kill(errRetired) }
-		fallthrough
-	case in.stop != nil:
-		p.retire(in, in.stop)
+	case spoilt, in.retired, in.users == 0 && !in.started():
+		p.retire(in)
 	case in.users == 0:
 		var timer *time.Timer
 		timer = time.AfterFunc(p.config.Idle, func() {
 			p.mu.Lock()
 			defer p.mu.Unlock()
-			if in.idle == timer { // and so it has not been used since
-				p.retire(in, in.dismiss)
+			if in.idle == timer { // so it has not been used since
+				p.retire(in)
 			}
 		})
 		in.idle = timer
 	}
-	last := in.users == 0 && in.stop != nil
+	last := in.users == 0 && in.retired
 	p.mu.Unlock()
 	if last {
 		<-in.gone

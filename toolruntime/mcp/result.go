@@ -33,13 +33,14 @@ type part struct {
 	Note        string  `json:"note,omitempty"`
 }
 
-// describe puts a note in the place of base64. A result is text, in which that
-// would show the model nothing, crowd out the rest, and carry a secret unmasked.
+// describe replaces base64 data with a note. The model cannot read such data, it
+// would crowd out the text, and a secret inside it would not be masked.
 func (p *part) describe() {
 	if encoded := strings.TrimRight(p.Data+p.Blob, "="); encoded != "" {
 		p.Note = fmt.Sprintf("%d bytes of binary data are left out, since a result is text", len(encoded)*3/4)
 	}
-	if p.Data, p.Blob = "", ""; p.Resource != nil {
+	p.Data, p.Blob = "", ""
+	if p.Resource != nil {
 		p.Resource.describe()
 	}
 }
@@ -54,7 +55,8 @@ func resultOf(answer *jsonrpc.Response) (result, error) {
 	}
 	var texts []string
 	for i, p := range r.Content {
-		if r.Content[i].describe(); p.Text != nil {
+		r.Content[i].describe()
+		if p.Text != nil {
 			texts = append(texts, *p.Text)
 		}
 	}

@@ -31,9 +31,26 @@ type Server struct {
 	// Rules are keyed by the server's own names for its tools. One for a tool that
 	// the server does not list is an error, since a gate may have been misspelt.
 	Rules map[string]Rule
+	// Tools, unless it is nil or holds "*", lists the only tools that are offered, by
+	// the server's own names. If it is empty and not nil, the server is not started.
+	Tools []string
 }
 
-// A Rule is the host's word on a tool; a server's own hints count for nothing.
+const everyTool = "*"
+
+func (s Server) offers(tool string) bool {
+	return s.Tools == nil || slices.Contains(s.Tools, tool) || slices.Contains(s.Tools, everyTool)
+}
+
+// mayOffer reports whether a name that the model knows can be one of s's tools.
+func (s Server) mayOffer(name string) bool {
+	if s.offers(everyTool) {
+		return strings.HasPrefix(name, s.prefix())
+	}
+	return slices.ContainsFunc(s.Tools, func(tool string) bool { return s.nameOf(tool) == name })
+}
+
+// A Rule says how far the host trusts a tool. A server's own hints are ignored.
 // Under the zero Rule a call has effects, and needs nothing.
 type Rule struct {
 	// ReadOnly means that a call which was cut off is safe to make again.
@@ -84,8 +101,8 @@ func (s Server) nameOf(tool string) string {
 	return prefix + fit(tool, plainName, maxName-len(prefix))
 }
 
-// fit returns name if it will do, or else what it can keep of it, with a digest
-// that tells it from others that would read the same.
+// fit returns name if it is plain and fits. Otherwise it keeps as much as it can,
+// and adds a digest so that different names stay different.
 func fit(name string, plain *regexp.Regexp, room int) string {
 	if len(name) <= room && plain.MatchString(name) {
 		return name

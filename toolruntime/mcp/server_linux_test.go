@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"strings"
 	"syscall"
 	"testing"
@@ -33,6 +34,32 @@ func flood(w io.Writer, text string, bytes int) {
 	}
 }
 
+// keepDiary is a server that answers no call and never exits. It writes what it
+// hears to the file "diary".
+func keepDiary() {
+	diary := must(os.Create("diary"))
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGTERM)
+	answers := map[string]string{
+		"initialize": `{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"t"}}`,
+		"tools/list": `{"tools":[{"name":"hang"}]}`,
+	}
+	for in := json.NewDecoder(os.Stdin); in.More(); {
+		var m struct {
+			ID     json.RawMessage
+			Method string
+		}
+		_ = in.Decode(&m)
+		if answer := answers[m.Method]; answer != "" {
+			fmt.Printf(`{"jsonrpc":"2.0","id":%s,"result":%s}`+"\n", m.ID, answer)
+		}
+		fmt.Fprintln(diary, m.Method)
+	}
+	fmt.Fprintln(diary, "end of input")
+	fmt.Fprintln(diary, <-signals)
+	time.Sleep(time.Hour)
+}
+
 func serve(quirk string) {
 	switch quirk {
 	case "crash":
@@ -41,6 +68,11 @@ func serve(quirk string) {
 		syscall.Exit(3)
 	case "mute":
 		time.Sleep(time.Hour)
+	case "prompts":
+		_ = sdk.NewServer(&sdk.Implementation{Name: "test"}, nil).Run(context.Background(), &sdk.StdioTransport{})
+		return
+	case "diary":
+		keepDiary()
 	}
 	fmt.Println("Listening on stdio")
 	s := sdk.NewServer(&sdk.Implementation{Name: "test"}, &sdk.ServerOptions{PageSize: 4})
