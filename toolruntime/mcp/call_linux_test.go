@@ -21,7 +21,7 @@ func TestTheFilesVariablesGoThroughTheBuilder(t *testing.T) {
 	for name, want := range map[string]string{"A": "saved", "B": "own", "TOKEN": "[masked]", "PATH": os.Getenv("PATH"), "node_options": "", "OPENAI_API_KEY": ""} {
 		h.equal(name, turn.call("env", name), want)
 	}
-	h.equal("warnings", len(warnings), 3)
+	h.equal("warnings, with that of the renamed tools", len(warnings), 4)
 	h.contains(warnings, `server's variable "PATH"`, `server's variable "node_options"`, `shared variable "PAGER"`)
 	h.contains(turn.offered, "{t__id Uses [masked] ")
 }

@@ -66,6 +66,7 @@ func setup(t *testing.T, edits ...func(*Config)) *host {
 	}
 	h.pool = must(NewPool(config))
 	h.config.Tools = []toolruntime.Tool{box.Shell(), codemode.Tool(box)}
+	h.config.Warn = func(message string) { t.Log(message) }
 	h.config.Client = engine.ClientFunc(func(context.Context, lineage.Request) (negotiation.Answer, error) {
 		return negotiation.Answer{Decision: h.decision}, nil
 	})
