@@ -12,14 +12,16 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+
+	"github.com/turnstate/turnstate/internal/test/provider"
 )
 
 func TestTheServerIsRememberedAndItsKeyIsNot(t *testing.T) {
 	asked := make(chan string, 8)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var body struct{ Model string }
+	server := httptest.NewServer(provider.Strict{}.Guard(func(w http.ResponseWriter, r *http.Request) {
+		var body struct{ Model, Effort string }
 		err := json.NewDecoder(r.Body).Decode(&body)
-		asked <- fmt.Sprintf("%s %s %s %v", r.URL.Path, body.Model, r.Header.Get("Authorization"), err)
+		asked <- fmt.Sprintf("%s %s %s [%s] %s %v", r.URL, body.Model, body.Effort, r.Header.Get("X-Team"), r.Header.Get("Authorization"), err)
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = w.Write([]byte(`{"choices":[{"finish_reason":"tool_calls","message":{"role":"assistant","tool_calls":[
 			{"id":"c","type":"function","function":{"name":"list_dir","arguments":"{\"path\":\".\"}"}}]}}]}`))
@@ -30,10 +32,10 @@ func TestTheServerIsRememberedAndItsKeyIsNot(t *testing.T) {
 		args        []string
 		ambient, to string
 	}{
-		{[]string{"run", "--workspace", work, "--model", "small", "go"}, "/ambient", "/ambient/chat/completions small"},
-		{[]string{"resume"}, "/other", "/ambient/chat/completions small"},
-		{[]string{"resume", "--base-url", server.URL + "/flag", "--model", "large"}, "/ambient", "/flag/chat/completions large"},
-		{[]string{"resume"}, "/ambient", "/flag/chat/completions large"},
+		{[]string{"run", "--workspace", work, "--model", "small", "--model-option", `effort="a,b"`, "--model-header", "X-Team: a,b", "go"}, "/ambient", "/ambient/chat/completions small a,b [a,b]"},
+		{[]string{"resume"}, "/other", "/ambient/chat/completions small a,b []"},
+		{[]string{"resume", "--base-url", server.URL + "/flag?api-version=1", "--model", "large"}, "/ambient", "/flag/chat/completions?api-version=1 large a,b []"},
+		{[]string{"resume"}, "/ambient", "/flag/chat/completions?api-version=1 large a,b []"},
 	} {
 		key := fmt.Sprint("sk-never-stored-", i)
 		cmd := exec.CommandContext(t.Context(), "turnstate", append(c.args, "--log", log, "--max-steps", "1")...)

@@ -16,7 +16,6 @@ import (
 	"github.com/turnstate/turnstate/negotiation"
 )
 
-
 // A prompt asks the person at a terminal. Nothing is preselected, and what was
 // typed before it appeared is discarded.
 type prompt struct {

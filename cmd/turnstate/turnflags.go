@@ -28,6 +28,9 @@ type turnFlags struct {
 	Model   string `placeholder:"NAME" xor:"name" group:"Model" help:"The server's name for the model."`
 	Script  string `placeholder:"FILE" xor:"url,name" group:"Model" help:"Play these steps instead of calling a model: JSON Lines of {\"calls\":[{\"tool\":…,\"args\":…}]} or {\"text\":…}."`
 
+	ModelOption []string `placeholder:"KEY=JSON" sep:"none" group:"Model" help:"Add a field to each request, such as 'reasoning_effort=\"low\"'. It is remembered for resume; KEY=null removes it. Repeatable."`
+	ModelHeader []string `placeholder:"NAME:VALUE" sep:"none" group:"Model" help:"Add a header to each request. It is not remembered. Repeatable."`
+
 	userFlags
 	Env     environment.ID     `placeholder:"ID" help:"Begin in this environment, unless the user has chosen one."`
 	EnvKey  environment.Secret `placeholder:"KEY" help:"Check that the environment was created with this key."`
@@ -57,7 +60,7 @@ func (f *turnFlags) runner(a *app) (*host.Runner, error) {
 	r := &host.Runner{
 		Engine:        engine.Config{AskTimeout: f.AskTimeout},
 		Runtime:       toolruntime.Config{Warn: a.warning},
-		Model:         host.Model{BaseURL: f.BaseURL, Name: f.Model, Script: f.Script},
+		Model:         host.Model{BaseURL: f.BaseURL, Name: f.Model, Script: f.Script, Options: f.ModelOption, Headers: f.ModelHeader, Warn: a.warning},
 		Caller:        environment.Caller{Identity: f.who(), Environment: f.Env, Key: f.EnvKey},
 		Trust:         environment.Trust{Issuer: f.Issuer},
 		NoEnvironment: f.NoEnv,

@@ -3,20 +3,25 @@ package host
 import (
 	"cmp"
 	"encoding/json"
-	"net/url"
-	"os"
+	"errors"
 	"path/filepath"
 
 	"github.com/turnstate/turnstate/internal/host/script"
 	"github.com/turnstate/turnstate/lineage"
 	"github.com/turnstate/turnstate/toolruntime"
-	"github.com/turnstate/turnstate/toolruntime/openai"
 )
 
 // A Model says which model to use. A field that is set beats what the turn
 // remembers, which beats $OPENAI_BASE_URL. The key is always $OPENAI_API_KEY.
 type Model struct {
 	BaseURL, Name string
+	// Options are fields to add to each request, as KEY=JSON. Null removes a
+	// remembered one.
+	Options []string
+	// Headers are added to each request, as "NAME: VALUE".
+	Headers []string
+	// Warn is told when the last segment had a setting that was not remembered.
+	Warn func(message string)
 	// Script is a file of steps to play instead.
 	Script string
 	// Fixed is used instead of all these, and is not remembered.
@@ -32,6 +37,9 @@ type remembered struct {
 	Script       string `json:"script,omitempty"`
 	ScriptDigest string `json:"script_digest,omitempty"`
 	ScriptFrom   int    `json:"script_from,omitempty"` // the turn's steps before the script's first
+
+	Options map[string]json.RawMessage `json:"options,omitempty"`
+	Omitted []string                   `json:"omitted,omitempty"` // names what was given, but may hold a key
 }
 
 // Check returns why a new turn would have no model.
@@ -62,6 +70,9 @@ func (m *Model) choose(turn lineage.Turn) (model toolruntime.Model, meta []byte,
 }
 
 func (m *Model) scripted(before remembered, steps int) (_ toolruntime.Model, now remembered, err error) {
+	if len(m.Options)+len(m.Headers) > 0 {
+		return nil, now, Misuse{errors.New("a script takes no model options or headers; remove them, or name a server")}
+	}
 	file := cmp.Or(m.Script, before.Script)
 	if now.Script, err = filepath.Abs(file); err != nil {
 		return nil, now, err
@@ -76,29 +87,4 @@ func (m *Model) scripted(before remembered, steps int) (_ toolruntime.Model, now
 		now.ScriptFrom = before.ScriptFrom
 	}
 	return m.script.Model(steps - now.ScriptFrom), now, nil
-}
-
-func (m *Model) served(before remembered) (toolruntime.Model, remembered, error) {
-	ambient := os.Getenv("OPENAI_BASE_URL")
-	if before.BaseURL != "" && before.BaseURL != withoutCredentials(ambient) {
-		ambient = before.BaseURL
-	}
-	config := openai.Config{BaseURL: cmp.Or(m.BaseURL, ambient), Model: cmp.Or(m.Name, before.Model), APIKey: os.Getenv("OPENAI_API_KEY")}
-	if config.BaseURL == "" || config.Model == "" {
-		return nil, remembered{}, Misuse{ErrNoModel}
-	}
-	model, err := openai.New(config)
-	if err != nil {
-		return nil, remembered{}, Misuse{err}
-	}
-	return model, remembered{BaseURL: withoutCredentials(config.BaseURL), Model: config.Model}, nil
-}
-
-func withoutCredentials(address string) string {
-	u, err := url.Parse(address)
-	if err != nil {
-		return ""
-	}
-	u.User, u.RawQuery, u.Fragment = nil, "", ""
-	return u.String()
 }
