@@ -20,8 +20,8 @@ type calls struct {
 
 	working, asking context.Context
 	abort           context.CancelFunc
-	// withdraw aborts the script's requests, now and to come. Once it has
-	// returned, nobody should be kept waiting for a person.
+	// withdraw aborts the script's current and future requests. It is called when
+	// the script returns, since nothing should then wait for a person.
 	withdraw context.CancelFunc
 
 	queue   []jsvm.Message
@@ -75,7 +75,7 @@ func (c *calls) invoke(m jsvm.Message) {
 	c.results <- jsvm.Message{Kind: jsvm.Result, ID: m.ID, Body: r.Content}
 }
 
-// next waits for a result. It gives none to a script that has been ended.
+// next waits for a result. It fails if the script has been ended.
 func (c *calls) next(alive context.Context) (m jsvm.Message, err error) {
 	select {
 	case m = <-c.results:

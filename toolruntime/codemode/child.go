@@ -71,7 +71,7 @@ func (c *child) receive() (jsvm.Message, error) {
 	return m, c.explain(err)
 }
 
-// explain says what a broken pipe means.
+// explain turns a broken pipe into the reason why the interpreter ended.
 func (c *child) explain(err error) error {
 	if err == nil || errors.Is(err, jsvm.ErrMemory) {
 		return err

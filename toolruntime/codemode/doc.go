@@ -8,6 +8,7 @@
 // shown. Only what the program returns or throws comes out.
 //
 // Each program runs in QuickJS, in a process of its own that is granted nothing.
-// There is no set-up step: that process is the host's own executable, taken
-// over before main. The initialisers of other packages may run in it first.
+// There is no set-up step: that process is the host's own executable, in which
+// an init function runs the interpreter instead of main. The init functions of
+// other packages may run in it first.
 package codemode

@@ -40,11 +40,13 @@ func run(ctx context.Context, box *sandbox.Sandbox, call *toolruntime.Call, code
 	err = s.loop(alive, jsvm.Message{Kind: jsvm.Start, Tool: strings.Join(names, ","), Body: []byte(code)})
 	if err != nil {
 		stop(err)
-		if err = context.Cause(alive); ctx.Err() != nil {
+		err = context.Cause(alive) // the first cause, which may have led to this one
+		if ctx.Err() != nil {
 			err = fmt.Errorf("the script was cut off: %w", err)
 		}
 	}
-	if aftermath := s.calls.close(); err != nil {
+	aftermath := s.calls.close()
+	if err != nil {
 		return nil, fmt.Errorf("%w%s", err, aftermath)
 	}
 	return s.value, nil
@@ -55,10 +57,12 @@ func (s *script) loop(alive context.Context, next jsvm.Message) (err error) {
 		if err := s.advance(next); err != nil {
 			return err
 		}
-		if s.calls.launch(alive); s.calls.running == 0 && alive.Err() == nil {
+		s.calls.launch(alive)
+		if s.calls.running == 0 && alive.Err() == nil {
 			break
 		}
-		if next, err = s.calls.next(alive); err != nil {
+		next, err = s.calls.next(alive)
+		if err != nil {
 			return err
 		}
 	}
@@ -69,7 +73,7 @@ func (s *script) loop(alive context.Context, next jsvm.Message) (err error) {
 }
 
 // advance gives the child a message, and lets it run until it is idle. Only this
-// is on the clock.
+// time counts towards the script's limit.
 func (s *script) advance(m jsvm.Message) error {
 	began := time.Now()
 	timer := time.AfterFunc(s.limit-s.used, func() {
@@ -79,11 +83,15 @@ func (s *script) advance(m jsvm.Message) error {
 		timer.Stop()
 		s.used += time.Since(began)
 	}()
-	for err := s.child.send(m); ; err = s.handle(m) {
-		if err == nil {
-			m, err = s.child.receive()
+	if err := s.child.send(m); err != nil {
+		return err
+	}
+	for {
+		reply, err := s.child.receive()
+		if err != nil || reply.Kind == jsvm.Idle {
+			return err
 		}
-		if err != nil || m.Kind == jsvm.Idle {
+		if err := s.handle(reply); err != nil {
 			return err
 		}
 	}

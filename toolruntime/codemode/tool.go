@@ -25,9 +25,9 @@ type arguments struct {
 }
 
 // Tool returns the tool "run_code". Its scripts run in box with nothing granted,
-// whatever the session's boundary. If box is of a kind that confines nothing,
-// they run in the best sandbox that the machine has, or with none in an ordinary
-// process, where JavaScript still has no way out but the tools.
+// whatever the session's boundary. If box confines nothing, they run in the best
+// sandbox that the machine has. If it has none they run in an ordinary process,
+// where JavaScript can still reach nothing but the tools.
 //
 // With a box that [sandbox.New] did not make, every call fails.
 func Tool(box *sandbox.Sandbox) toolruntime.Tool { return tool(box, maxTime) }

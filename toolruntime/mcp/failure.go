@@ -116,8 +116,8 @@ func installation(file string) negotiation.Expansion {
 	return negotiation.Expansion{Paths: []negotiation.Entry{{Path: file, Access: negotiation.Read, Scope: negotiation.Exact}}}
 }
 
-// A tail keeps the last lines of a stream. They are whole, since half a secret
-// could not be masked.
+// A tail keeps the last lines of a stream. It keeps only whole lines, since half
+// a secret could not be masked.
 type tail struct {
 	kept []byte
 	cut  bool

@@ -16,7 +16,7 @@ import (
 	"github.com/turnstate/turnstate/toolruntime"
 )
 
-// A listed is a tool as its server describes it, less the hints.
+// A listed is a tool as its server describes it, without the hints.
 type listed struct {
 	Name        string `json:"name"`
 	Description string `json:"description"`

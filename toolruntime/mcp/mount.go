@@ -42,7 +42,7 @@ func (p *Pool) Mount(ctx context.Context, segment *engine.Segment, config toolru
 
 func (p *Pool) mount(ctx context.Context, segment *engine.Segment, config toolruntime.Config) ([]toolruntime.Tool, error) {
 	view, err := segment.View(ctx)
-	if err = cmp.Or(err, paths.MakePrivate(segment.TempDir())); err != nil {
+	if err := cmp.Or(err, paths.MakePrivate(segment.TempDir())); err != nil {
 		return nil, err
 	}
 	if config.Warn == nil {
@@ -83,14 +83,14 @@ func (p *Pool) mount(ctx context.Context, segment *engine.Segment, config toolru
 type mount struct {
 	pool    *Pool
 	launch  launch   // with no boundary yet
-	environ []string // the segment's own, by which its calls are known
+	environ []string // the segment's variables, to recognise its calls
 }
 
 func (p *Pool) prepare(s *Server, segment *engine.Segment, config toolruntime.Config) (mount, error) {
 	l := launch{server: s, session: segment.Session(), workspace: segment.Workspace(), tempDir: segment.TempDir(), variables: config.Variables}
 	environ, known := l.variables.Environ(l.tempDir)
 	env, warnings := l.variables.With(fmt.Sprintf("%q server's", s.Name), s.Env, nil).Environ(l.tempDir)
-	for _, message := range warnings[len(known):] { // the runtime gives the others
+	for _, message := range warnings[len(known):] { // the runtime warns of the others
 		config.Warn(message)
 	}
 	program := s.Command

@@ -19,8 +19,8 @@ import (
 
 var errFlood = fmt.Errorf("it went over the limit of %d bytes for one answer, or for other output between two", maxMessage)
 
-// A pipe is the SDK's connection to a process. Unlike the SDK's own it passes
-// over lines that are no message, since servers do log there, and it bounds them.
+// A pipe is the SDK's connection to a process. Unlike the SDK's own, it skips
+// lines that are not messages, since servers do log there, and it bounds them.
 // It drops notifications unread: they may reveal a hidden call.
 type pipe struct {
 	stdin, stdout *os.File
@@ -98,7 +98,7 @@ func (p *pipe) Read(context.Context) (jsonrpc.Message, error) {
 	return nil, io.EOF
 }
 
-// messageOf returns nil for a line that is no message.
+// messageOf returns nil for a line that is not a message.
 func messageOf(line []byte) jsonrpc.Message {
 	if bytes.HasPrefix(bytes.TrimSpace(line), []byte("{")) {
 		if m, err := jsonrpc.DecodeMessage(bytes.Clone(line)); err == nil {

@@ -12,7 +12,7 @@ import (
 	"github.com/turnstate/turnstate/toolruntime"
 )
 
-// A result has the protocol's shape, less its binary data.
+// A result has the protocol's shape, without its binary data.
 type result struct {
 	Content    []part          `json:"content"`
 	Structured json.RawMessage `json:"structuredContent,omitempty"`

@@ -22,8 +22,8 @@ var (
 	meantAsName = regexp.MustCompile(`^([\pL\d_.\x00\r-]{1,64})\s*=(?:[^=]|$)|^([A-Z][A-Z_]{0,63})(?:[:\s]|$)`)
 )
 
-// Parse returns the variables of the text, by name. Of two with one name the
-// later holds. An error names the line and the variable, and never a value.
+// Parse returns the variables of the text, by name. If a name is given twice, the
+// later value wins. An error names the line and the variable, and never a value.
 func Parse(r io.Reader) (map[string]string, error) {
 	raw, err := io.ReadAll(io.LimitReader(textfile.NewReader(r), maxText+1))
 	if err == nil && len(raw) > maxText {

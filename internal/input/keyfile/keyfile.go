@@ -8,10 +8,10 @@ import (
 	"os"
 )
 
-// maxKey stops at a file that is plainly no key, such as /dev/urandom itself.
+// maxKey stops at a file that cannot be a key, such as /dev/urandom itself.
 const maxKey = 64 << 10
 
-// Read returns the file's bytes, less what an editor adds around them: a
+// Read returns the file's bytes, without what an editor adds around them: a
 // byte-order mark and white space.
 func Read(path string) ([]byte, error) {
 	f, err := os.Open(path)

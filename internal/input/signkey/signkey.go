@@ -15,7 +15,7 @@ import (
 	"github.com/turnstate/turnstate/internal/input/textfile"
 )
 
-// maxFile stops at a file that is plainly no key.
+// maxFile stops at a file that cannot be a key.
 const maxFile = 64 << 10
 
 // ID returns the key's JWK thumbprint (RFC 7638).

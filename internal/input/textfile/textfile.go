@@ -54,7 +54,7 @@ func NewScanner(r io.Reader, limit int) *bufio.Scanner {
 			afterCR, line = line[end] == '\r', line[:end]
 		} else if !atEOF || len(line) == 0 || s.Err() != nil {
 			searched = len(line)
-			return 0, nil, nil
+			return 0, nil, nil //nolint:nilerr // the scanner reports a failed read itself
 		}
 		if len(line) > limit {
 			return 0, nil, bufio.ErrTooLong

@@ -105,7 +105,7 @@ func TestDateOrders(t *testing.T) {
 		"01.02.2026": {"2026-02-01", "2026-02-01", "2026-01-02"},
 		"14/03/26":   {ambiguous, "2026-03-14", other},
 		"2026/01/02": {"2026-01-02", "2026-01-02", "2026-01-02"},
-		"30/02/2026": {"no date that", "no date that", "no date that"},
+		"30/02/2026": {"not a date", "not a date", "not a date"},
 	} {
 		for i, order := range []DateOrder{"", DayFirst, MonthFirst} {
 			if got := fmt.Sprint(parseTime(text, order)); !strings.Contains(got, want[i]) {

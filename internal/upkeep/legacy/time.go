@@ -23,14 +23,14 @@ const (
 func (o *DateOrder) UnmarshalText(text []byte) error {
 	order := DateOrder(strings.ToLower(string(text)))
 	if order != DayFirst && order != MonthFirst {
-		return fmt.Errorf("%q is no date order; give %s or %s", text, DayFirst, MonthFirst)
+		return fmt.Errorf("%q is not a date order; give %s or %s", text, DayFirst, MonthFirst)
 	}
 	*o = order
 	return nil
 }
 
 var (
-	errTime      = errors.New("is no date that can be read; write it as 2026-01-31T09:30:00Z, or in seconds since 1970")
+	errTime      = errors.New("is not a date that can be read; write it as 2026-01-31T09:30:00Z, or in seconds since 1970")
 	errAmbiguous = errors.New("can be read in more than one way; give --date-order dmy or --date-order mdy")
 
 	epoch = regexp.MustCompile(`^(\d{1,19})(?:[.,](\d{1,9})\d*)?$`)
@@ -88,14 +88,15 @@ func parseYearLast(a, separator, b, year, clock string, order DateOrder) (time.T
 	}
 	dayFirst, dayErr := parseLayouts(year + "-" + b + "-" + a + clock)
 	monthFirst, monthErr := parseLayouts(year + "-" + a + "-" + b + clock)
+	canDay, canMonth := dayErr == nil, monthErr == nil
 	switch {
-	case dayErr != nil && monthErr != nil:
+	case !canDay && !canMonth:
 		return time.Time{}, errTime
-	case order == DayFirst && dayErr != nil, order == MonthFirst && monthErr != nil:
-		return time.Time{}, fmt.Errorf("is no date in the order %s; check --date-order", order)
-	case order == MonthFirst, dayErr != nil:
+	case order == DayFirst && !canDay, order == MonthFirst && !canMonth:
+		return time.Time{}, fmt.Errorf("is not a date in the order %s; check --date-order", order)
+	case order == MonthFirst, !canDay:
 		return monthFirst, nil
-	case order == DayFirst, monthErr != nil, dayFirst.Equal(monthFirst):
+	case order == DayFirst, !canMonth, dayFirst.Equal(monthFirst):
 		return dayFirst, nil
 	case separator == ".": // where dates are written with dots, the day comes first
 		return dayFirst, nil
