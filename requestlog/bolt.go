@@ -23,7 +23,8 @@ const (
 	OpenCreate                 // append, to a new log if there is none
 )
 
-// Bolt is a [Store] in one bbolt file. Concurrent appends share a commit.
+// Bolt is a [Store] in one bbolt file. Concurrent appends share a commit, which
+// is one write and one sync of a journal inside the file.
 //
 // After a commit whose result is unknown, every method but Path, Info and Close fails
 // with [ErrUncertain] until the log is opened again.
@@ -108,7 +109,7 @@ func (b *Bolt) Close() error {
 	defer b.writing.Unlock()
 	var err error
 	if b.appended && b.life.Err() == nil {
-		err = b.reindex()
+		err = b.reindex(b.file.Finish)
 	}
 	b.closed.Store(true)
 	b.end(ErrClosed)

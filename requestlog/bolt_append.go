@@ -20,6 +20,13 @@ type appending struct {
 	wake   chan bool // true to lead, false when err is the result
 }
 
+func (a *appending) size() (n int) {
+	for _, f := range a.frames {
+		n += len(f.bytes)
+	}
+	return n
+}
+
 // A queue groups appends with no timer and no goroutine. The first in line
 // leads: it commits for all who are waiting, and hands the lead to whoever came
 // meanwhile.
@@ -46,9 +53,7 @@ func (q *queue) batch() []*appending {
 	defer q.mu.Unlock()
 	n := 0
 	for size := 0; n < len(q.line) && size < maxBatch; n++ {
-		for _, f := range q.line[n].frames {
-			size += len(f.bytes)
-		}
+		size += q.line[n].size()
 	}
 	return q.line[:n:n]
 }
@@ -94,8 +99,8 @@ func (b *Bolt) Append(ctx context.Context, frames ...Frame) error {
 	return a.err
 }
 
-// commit stores the appends that may go ahead and gives each other its error.
-// An error that it returns is everyone's.
+// commit stores the appends that may go ahead and sets the error of each that
+// may not. An error that it returns applies to all.
 func (b *Bolt) commit(batch []*appending) error {
 	b.writing.Lock()
 	defer b.writing.Unlock()
@@ -103,28 +108,26 @@ func (b *Bolt) commit(batch []*appending) error {
 		return err
 	}
 	if b.tail.count-b.tail.indexed >= maxTail {
-		if err := b.reindex(); err != nil {
+		if err := b.reindex(b.file.Reindex); err != nil {
 			return err
 		}
 	}
-	heads := make(map[SessionID]placedHead, len(batch))
-	if err := b.update(func(tx *boltfile.Tx) error {
-		for _, a := range batch {
-			var h placedHead
-			if h, a.err = b.admit(tx, a, heads); a.err != nil {
-				continue
-			}
-			for _, f := range a.frames {
-				at, err := tx.Append(f.bytes, f.bodyAt, h.at)
-				if err != nil {
-					return err
-				}
-				h = h.then(f, at)
-			}
-			heads[h.Checkpoint.Session] = h
+	frames, size := 0, 0
+	for _, a := range batch {
+		frames, size = frames+len(a.frames), size+a.size()
+	}
+	records, heads := b.file.NewBatch(frames, size), make(map[SessionID]placedHead, len(batch))
+	for _, a := range batch {
+		var h placedHead
+		if h, a.err = b.admit(a, heads); a.err != nil {
+			continue
 		}
-		return nil
-	}); err != nil {
+		for _, f := range a.frames {
+			h = h.then(f, records.Add(f.bytes, f.bodyAt, h.at))
+		}
+		heads[h.Checkpoint.Session] = h
+	}
+	if err := b.committed(b.file.Append(records)); err != nil {
 		return err
 	}
 	b.publish(batch, heads)
@@ -132,17 +135,17 @@ func (b *Bolt) commit(batch []*appending) error {
 }
 
 // admit returns the head that a follows, given the heads that its batch has moved.
-func (b *Bolt) admit(tx *boltfile.Tx, a *appending, moved map[SessionID]placedHead) (placedHead, error) {
+func (b *Bolt) admit(a *appending, moved map[SessionID]placedHead) (placedHead, error) {
 	first := a.frames[0]
 	h, ok := moved[first.session]
 	err := a.ctx.Err()
 	if !ok && err == nil {
-		h, err = b.tail.head(tx, first.session)
+		h, err = b.head(a.ctx, first.session)
 	}
 	if err == nil && !follows(first, h.Checkpoint) {
 		err = fmt.Errorf("%w: record %d does not follow record %d of session %q", ErrMoved, first.seq, h.Checkpoint.Seq, first.session)
 	}
-	return h, fromFile(err)
+	return h, err
 }
 
 // publish makes a durable batch visible.
@@ -163,10 +166,10 @@ func (b *Bolt) publish(batch []*appending, heads map[SessionID]placedHead) {
 	}
 }
 
-// reindex moves the tail into the indexes. It is a commit of its own, so that
-// an index never names a record that is not durable.
-func (b *Bolt) reindex() error {
-	if err := b.update(func(tx *boltfile.Tx) error { return tx.Reindex(b.tail.changes()) }); err != nil {
+// reindex has commit move the tail into the indexes. No append shares that
+// commit, so that an index never names a record that is not durable.
+func (b *Bolt) reindex(commit func(boltfile.Changes) error) error {
+	if err := b.committed(commit(b.tail.changes())); err != nil {
 		return err
 	}
 	b.mu.Lock()
@@ -175,8 +178,9 @@ func (b *Bolt) reindex() error {
 	return nil
 }
 
-func (b *Bolt) update(write func(*boltfile.Tx) error) error {
-	err := fromFile(b.file.Update(write))
+// committed takes a commit's result, and stops the store if that is unknown.
+func (b *Bolt) committed(err error) error {
+	err = fromFile(err)
 	if errors.Is(err, ErrUncertain) {
 		b.end(err)
 	}

@@ -91,8 +91,11 @@ func TestBoltGroupsAppendsAndFailsEachAlone(t *testing.T) {
 
 func TestBoltStopsAfterAnUncertainCommit(t *testing.T) {
 	broken := errors.New("input/output error")
-	for _, stored := range []bool{false, true} {
-		b, l, ctx := newLog(t), ledger{}, t.Context()
+	for _, c := range []struct {
+		stored bool
+		size   int // the larger one needs a hand-over
+	}{{false, 0}, {true, 0}, {false, 5 * pageSize}, {true, 5 * pageSize}} {
+		b, l, ctx, stored := newLog(t), ledger{}, t.Context(), c.stored
 		l.grow(t, b, seeded(1), 3, 10)
 		waited := make(chan error)
 		go func() { waited <- b.Wait(ctx, "new", 0) }()
@@ -102,13 +105,13 @@ func TestBoltStopsAfterAnUncertainCommit(t *testing.T) {
 			}
 			return broken
 		})
-		f := sealAfter(Checkpoint{}, "new", Running, Key{1}, 0)
+		f := sealAfter(Checkpoint{}, "new", Running, Key{1}, c.size)
 		wantError(t, b.Append(ctx, f), ErrUncertain, "reopen")
 		stop()
 
 		_, headErr := b.Head(ctx, "s0")
 		_, lookupErr := b.Lookup(ctx, Key{1})
-		errs := []error{<-waited, headErr, lookupErr, b.Append(ctx, f), b.Check(ctx), b.Backup(ctx, io.Discard)}
+		errs := []error{<-waited, headErr, lookupErr, b.Append(ctx, f), b.Append(ctx), b.Check(ctx), b.Backup(ctx, io.Discard)}
 		for _, err := range b.Newest(ctx, "s0", 1) {
 			errs = append(errs, err)
 		}
@@ -127,44 +130,62 @@ func TestBoltStopsAfterAnUncertainCommit(t *testing.T) {
 	}
 }
 
-// A commit writes its pages, syncs, writes a meta page and syncs. So power loss
-// leaves any mix of old and new sectors under the old meta pages, or all of it.
+// Power loss leaves any mix of old and new sectors of a journal entry. A commit of
+// bbolt's writes its pages, syncs, writes a meta page and syncs, so it leaves any
+// such mix under the old meta pages, or all of it.
 func TestBoltSurvivesPowerLoss(t *testing.T) {
-	const sector = 512
 	b, l, r := newLog(t), ledger{}, seeded(1)
 	var acknowledged ledger
 	survives := func(image []byte, l ledger) {
-		after := openLog(t, saveLog(t, image), OpenWrite)
+		path := saveLog(t, image)
+		l.scanWhole(t, path)
+		after := openLog(t, path, OpenWrite)
 		l = l.clone()
 		l.verify(t, after)
 		l.grow(t, after, r, 4, 2)
-		l.verify(t, after)
+		l.verify(t, openLog(t, saveLog(t, readFile(t, path)), OpenRead)) // as a second crash would leave it
 		noError(t, after.Close())
 	}
+	tornEntries, handOvers := 0, 0
 	intercept(t, b, func(commit func() error) error {
 		before := readFile(t, b.Path())
 		noError(t, commit())
 		after := readFile(t, b.Path())
-		for _, piece := range []int{sector, pageSize} {
+		journalled := bytes.Equal(before[:2*pageSize], after[:2*pageSize])
+		for _, piece := range []int{sectorSize, pageSize} {
 			torn := append(slices.Clone(before), make([]byte, len(after)-len(before))...)
 			for at := 2 * pageSize; at < len(torn); at += piece {
 				if r.IntN(2) == 0 {
 					copy(torn[at:at+piece], after[at:])
 				}
 			}
+			if bytes.Equal(torn, after) {
+				continue
+			}
+			if journalled && !bytes.Equal(torn, before) {
+				tornEntries++
+			}
 			survives(torn, acknowledged)
+		}
+		if !journalled {
+			handOvers++
 		}
 		survives(after, l)
 		return nil
 	})
 	for i := range 30 {
 		acknowledged = l.clone()
-		if i%7 == 6 {
-			noError(t, b.reindex())
+		if i%13 == 12 {
+			noError(t, b.reindex(b.file.Reindex))
 			continue
 		}
 		id := SessionID(fmt.Sprint("s", i%4))
-		noError(t, b.Append(t.Context(), l.next(id, Running, Key{1, byte(i)}, r.IntN(3000)), l.next(id, Activity(i%3), Key{}, 0)))
+		noError(t, b.Append(t.Context(), l.next(id, Running, Key{1, byte(i)}, r.IntN(5000)), l.next(id, Activity(i%3), Key{}, 0)))
+	}
+	acknowledged = l.clone()
+	noError(t, b.Close())
+	if tornEntries < 10 || handOvers < 6 {
+		t.Errorf("only %d entries were torn, and %d hand-overs", tornEntries, handOvers)
 	}
 }
 

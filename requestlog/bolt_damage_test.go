@@ -14,7 +14,7 @@ import (
 	"github.com/turnstate/turnstate/internal/store/pagecheck"
 )
 
-const pageSize = pagecheck.PageSize
+const pageSize, sectorSize = pagecheck.PageSize, 512
 
 // A specimen is a small log with every kind of page and index node.
 type specimen struct {
@@ -24,7 +24,8 @@ type specimen struct {
 	path   string
 }
 
-// specimens gives a log as Close leaves it, and one as a kill does.
+// specimens gives a log as Close leaves it, and one as a kill does: with records
+// that are not indexed, some of them still in the journal.
 func specimens(t *testing.T, test func(*testing.T, specimen)) {
 	b, l, r := newLog(t), ledger{}, seeded(1)
 	for range stride + 1 {
@@ -37,7 +38,8 @@ func specimens(t *testing.T, test func(*testing.T, specimen)) {
 	t.Run("indexed", func(t *testing.T) { test(t, newSpecimen(t, l, b.Path())) })
 
 	b = openLog(t, b.Path(), OpenWrite)
-	l.grow(t, b, r, 8, 30)
+	l.grow(t, b, r, 8, 40)
+	noError(t, b.Append(t.Context(), l.next("large", Running, Key{1}, 2*sectorSize)))
 	t.Run("tail", func(t *testing.T) { test(t, newSpecimen(t, l, b.Path())) })
 }
 
@@ -153,27 +155,9 @@ func TestScanNeverVouchesForASessionThatLostRecords(t *testing.T) {
 	specimens(t, func(t *testing.T, s specimen) {
 		tries, whole := 0, 0
 		s.sweep(t, 200, func([]byte) error {
-			r, err := boltfile.Scan(s.path)
-			if err != nil {
-				return err
-			}
-			defer r.Close()
-			last, seqs := map[SessionID]boltfile.Position{}, map[SessionID]Seq{}
-			for record := range r.Records() {
-				f, err := ParseFrame(record.Frame)
-				if err != nil || f.seq <= seqs[f.session] || f.Checkpoint() != s.ledger[f.session][f.seq-1].Checkpoint() {
-					return errors.Join(err, fmt.Errorf("position %d is not a record of the log, in order", record.At))
-				}
-				last[f.session], seqs[f.session] = record.At, f.seq
-			}
-			for id := range s.ledger {
-				if tries++; r.EndsAt(string(id), last[id]) {
-					if whole++; seqs[id] != s.ledger.head(id).Seq {
-						return fmt.Errorf("session %s is said to end at record %d", id, seqs[id])
-					}
-				}
-			}
-			return nil
+			n, err := s.ledger.scan(s.path)
+			tries, whole = tries+len(s.ledger), whole+n
+			return err
 		})
 		if whole < tries*3/4 {
 			t.Errorf("the scan vouched for only %d of %d sessions", whole, tries)
@@ -181,20 +165,55 @@ func TestScanNeverVouchesForASessionThatLostRecords(t *testing.T) {
 	})
 }
 
+// scan returns how many sessions a scan vouches for, and an error if it is wrong.
+func (l ledger) scan(path string) (whole int, _ error) {
+	r, err := boltfile.Scan(path)
+	if err != nil {
+		return 0, err
+	}
+	defer r.Close()
+	last, seqs := map[SessionID]boltfile.Position{}, map[SessionID]Seq{}
+	for record := range r.Records() {
+		f, err := ParseFrame(record.Frame)
+		if err != nil || f.seq <= seqs[f.session] || f.seq > l.head(f.session).Seq || f.Checkpoint() != l[f.session][f.seq-1].Checkpoint() {
+			return 0, errors.Join(err, fmt.Errorf("position %d is not a record of the log, in order", record.At))
+		}
+		last[f.session], seqs[f.session] = record.At, f.seq
+	}
+	for id := range l {
+		if !r.EndsAt(string(id), last[id]) {
+			continue
+		}
+		if seqs[id] != l.head(id).Seq {
+			return 0, fmt.Errorf("session %s is said to end at record %d", id, seqs[id])
+		}
+		whole++
+	}
+	return whole, nil
+}
+
+// scanWhole requires a scan to vouch for every session.
+func (l ledger) scanWhole(t *testing.T, path string) {
+	t.Helper()
+	if whole, err := l.scan(path); err != nil || whole != len(l) {
+		t.Fatalf("the scan vouched for %d of %d sessions: %v", whole, len(l), err)
+	}
+}
+
 func TestBoltDamageStopsOnlyItsSession(t *testing.T) {
 	for name, c := range map[string]struct {
 		close bool
 		at    func(Frame) int
 	}{
-		"a body in the tail":  {false, func(f Frame) int { return f.bodyAt + 5 }},
-		"an indexed envelope": {true, func(Frame) int { return seqAt }},
+		"a body in the journal": {false, func(f Frame) int { return f.bodyAt + 5 }},
+		"an indexed envelope":   {true, func(Frame) int { return seqAt }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b, l := newLog(t), ledger{}
-			l.grow(t, b, seeded(3), 5, 20)
+			l.grow(t, b, seeded(3), 5, 5)
 			victim := sealAfter(Checkpoint{}, "victim", Running, Key{}, 100)
 			noError(t, b.Append(t.Context(), victim))
-			l.grow(t, b, seeded(4), 5, 20)
+			l.grow(t, b, seeded(4), 5, 5)
 			if c.close {
 				noError(t, b.Close())
 			}
@@ -240,7 +259,7 @@ func TestBoltCheckFindsAnIndexThatIsWholeButWrong(t *testing.T) {
 				noError(t, b.Append(t.Context(), l["s"]...))
 				changes := b.tail.changes()
 				spoil(&changes)
-				noError(t, b.update(func(tx *boltfile.Tx) error { return tx.Reindex(changes) }))
+				noError(t, b.file.Reindex(changes))
 				wantError(t, b.Check(t.Context()), ErrDamaged, "index")
 			})
 		}

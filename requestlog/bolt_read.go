@@ -53,16 +53,22 @@ func (b *Bolt) Lookup(ctx context.Context, key Key) (Frame, error) {
 				return ErrNotFound
 			}
 		}
-		f, _, err := frameAt(tx, at, "")
-		if err != nil {
-			return err
-		} else if f.key != key {
-			return damaged("the record at position %d lacks the key that it is indexed by", at)
-		}
-		found = detach(f)
-		return nil
+		found, err = keyedFrame(tx, boltfile.Entry{Key: boltfile.Key(key), At: at})
+		return err
 	})
 	return found, err
+}
+
+// keyedFrame returns a copy of the frame that an entry of the index of keys names.
+func keyedFrame(tx *boltfile.Tx, e boltfile.Entry) (Frame, error) {
+	f, _, err := frameAt(tx, e.At, "")
+	if err != nil {
+		return Frame{}, err
+	}
+	if f.key != Key(e.Key) {
+		return Frame{}, damaged("the record at position %d lacks the key that it is indexed by", e.At)
+	}
+	return detach(f), nil
 }
 
 // detach returns a frame that outlives its transaction.
@@ -157,89 +163,4 @@ func (b *Bolt) seek(ctx context.Context, session SessionID, from Seq) (cursor, e
 		})
 	}
 	return c, err
-}
-
-// Sessions implements [Store].
-func (b *Bolt) Sessions(ctx context.Context, atLeast Activity) iter.Seq2[Head, error] {
-	return func(yield func(Head, error) bool) {
-		if err := b.usable(ctx); err != nil {
-			yield(Head{}, err)
-			return
-		}
-		if atLeast > Running {
-			return
-		}
-		l := listing{atLeast: atLeast, more: true}
-		b.mu.RLock()
-		l.start(&b.tail)
-		b.mu.RUnlock()
-		for {
-			for _, r := range l.run {
-				if !yield(r.head, r.err) {
-					return
-				}
-			}
-			if !l.more {
-				return
-			}
-			err := b.usable(ctx)
-			if err == nil {
-				b.mu.RLock()
-				err = b.view(func(tx *boltfile.Tx) error { l.advance(tx, &b.tail); return nil })
-				b.mu.RUnlock()
-			}
-			if err != nil {
-				yield(Head{}, err)
-				return
-			}
-		}
-	}
-}
-
-// A listing gives the tail's sessions and then, a run at a time, the index's.
-type listing struct {
-	atLeast Activity
-	run     []listed
-	inTail  map[boltfile.Key]bool // when the listing began
-	from    boltfile.Key
-	more    bool
-}
-
-type listed struct {
-	head Head
-	err  error
-}
-
-func (l *listing) start(t *tail) {
-	l.inTail = make(map[boltfile.Key]bool, len(t.heads))
-	for id, h := range t.heads {
-		l.inTail[sessionKey(id)] = true
-		if h.Activity >= l.atLeast {
-			l.run = append(l.run, listed{head: h.Head})
-		}
-	}
-}
-
-func (l *listing) advance(tx *boltfile.Tx, t *tail) {
-	l.run, l.more = l.run[:0], false
-	tx.Walk(headIndex[l.atLeast], l.from, func(e boltfile.Entry, err error) bool {
-		var h placedHead
-		if err == nil {
-			if l.inTail[e.Key] {
-				return true
-			}
-			h, err = indexedHead(tx, e)
-		}
-		if newer, ok := t.heads[h.Checkpoint.Session]; ok {
-			h = newer
-		}
-		if err != nil || h.Activity >= l.atLeast {
-			l.run = append(l.run, listed{h.Head, fromFile(err)})
-		}
-		if len(l.run) < maxRun {
-			return true
-		}
-		l.from, l.more = e.Key.Next()
-		return false
-	})
 }

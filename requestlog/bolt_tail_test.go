@@ -1,6 +1,7 @@
 package requestlog
 
 import (
+	"slices"
 	"strconv"
 	"testing"
 )
@@ -25,4 +26,28 @@ func TestBoltRemembersOnlyRunningAndUnindexedSessions(t *testing.T) {
 	if b.tail.heads["running"].Holder != Self {
 		t.Error("the head of a running session must be read from the file")
 	}
+}
+
+func TestBoltSaysWhichSessionsMoved(t *testing.T) {
+	b, l := newLog(t), ledger{}
+	moved := func(since uint64, wantOK bool, want ...SessionID) uint64 {
+		t.Helper()
+		got, now, ok, err := b.Moved(t.Context(), since)
+		if err != nil || ok != wantOK || !slices.Equal(got, want) {
+			t.Fatalf("since %d: got %v, %t, %v; want %v, %t", since, got, ok, err, want, wantOK)
+		}
+		return now
+	}
+	l.grow(t, b, seeded(1), 3, 5)
+	mark := moved(0, false)
+	moved(mark, true)
+	noError(t, b.Append(t.Context(), l.next("indexed", Idle, Key{}, 0), l.next("indexed", Idle, Key{}, 0)))
+	noError(t, b.reindex(b.file.Reindex))
+	noError(t, b.Append(t.Context(), l.next("journalled", Idle, Key{}, 0)))
+	mark = moved(mark, true, "indexed", "journalled")
+	for range maxMoved + 1 {
+		l.next("long", Idle, Key{}, 0)
+	}
+	noError(t, b.Append(t.Context(), l["long"]...))
+	moved(moved(mark, false), true)
 }

@@ -38,7 +38,7 @@ func TestBoltRefusesWhatIsNoLog(t *testing.T) {
 	noError(t, b.Close())
 	log := readFile(t, b.Path())
 	newer := editRaw(t, b.Path(), nil, func(tx *bbolt.Tx) error {
-		state := []byte("\x00\x00\x00\x02 and whatever it holds")
+		state := []byte("\x00\x00\x00\x03 and whatever it holds")
 		sum := crc32.Checksum(state, crc32.MakeTable(crc32.Castagnoli))
 		return tx.Bucket([]byte("turnstate")).Put([]byte("state"), binary.BigEndian.AppendUint32(state, sum))
 	})
@@ -55,7 +55,7 @@ func TestBoltRefusesWhatIsNoLog(t *testing.T) {
 		{foreign(&bbolt.Options{PageSize: 16 << 10}), ErrDamaged, "not a turnstate log"},
 		{log[:pageSize], ErrDamaged, "cut short"},
 		{log[:4*pageSize+1], ErrDamaged, "cut short"},
-		{newer, ErrNewer, "layout 2"},
+		{newer, ErrNewer, "layout 3"},
 	} {
 		path := saveLog(t, c.image)
 		for mode := range OpenCreate + 1 {

@@ -16,6 +16,9 @@ const (
 	// maxBatch is the bytes after which a commit takes no further append, since
 	// bbolt holds a commit in memory twice over.
 	maxBatch = 4 << 20
+	// maxMoved is how many records [Bolt.Moved] reads at most. Beyond it, listing
+	// the sessions afresh is likely to cost less.
+	maxMoved = 10_000
 	// maxRun and maxRunBytes bound what one transaction reads for an iterator,
 	// and so how much is read in vain when the caller stops early.
 	maxRun, maxRunBytes = 64, 1 << 20

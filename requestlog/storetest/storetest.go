@@ -25,6 +25,7 @@ func Run(t *testing.T, open func(t *testing.T, name string) requestlog.Store) {
 		{"confirm", testConfirm},
 		{"newest", testNewest},
 		{"lookup", testLookup},
+		{"requests", testRequests},
 		{"sessions", testSessions},
 		{"holder", testHolder},
 		{"calls_while_iterating", testCallsWhileIterating},

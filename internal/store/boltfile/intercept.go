@@ -1,13 +1,10 @@
 package boltfile
 
-import (
-	"sync"
+import "sync"
 
-	"go.etcd.io/bbolt"
-)
-
-// An Interceptor stands in for a commit. To fail a write it returns an error
-// without calling commit; to fail the last sync it calls commit and then does.
+// An Interceptor stands in for a commit, to the journal or to bbolt. To fail
+// a write it returns an error without calling commit; to fail the last sync it
+// calls commit and then returns an error.
 type Interceptor func(commit func() error) error
 
 var interceptors sync.Map // from a File's path
@@ -19,9 +16,9 @@ func Intercept(path string, i Interceptor) (stop func()) {
 	return func() { interceptors.Delete(path) }
 }
 
-func (f *File) commit(tx *bbolt.Tx) error {
+func (f *File) intercept(commit func() error) error {
 	if i, ok := interceptors.Load(f.path); ok {
-		return i.(Interceptor)(tx.Commit)
+		return i.(Interceptor)(commit)
 	}
-	return tx.Commit()
+	return commit()
 }

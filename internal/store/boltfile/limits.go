@@ -9,17 +9,18 @@ const (
 	// lockPoll is how often the lock is tried. At bbolt's own 50 ms, a command
 	// that reads in a loop could keep a writer out.
 	lockPoll = 2 * time.Millisecond
-	// mapSlack is address space mapped beyond the file. Mapping more waits for
-	// every reader, so it should hardly ever happen.
-	mapSlack = 1 << 30
+	// mapSlack is address space mapped beyond twice the file's size. Mapping more
+	// waits for every reader, so it should happen only as the file doubles.
+	mapSlack = 16 << 20
 	// minGrowth and maxGrowth bound a step of the file's growth, which costs a
 	// sync: small enough to keep a tiny log tiny, large enough to be rare.
 	minGrowth, maxGrowth = 16 << 10, 16 << 20
-	// maxPrepared bounds the zeros that are written ahead at once, which the
-	// commit that syncs them waits for.
-	maxPrepared = 1 << 20
-	// scratchSize holds the records of an ordinary commit, so that they are no garbage.
-	scratchSize = 128 << 10
+	// minJournal and maxJournal bound the journal's pages. A larger one makes
+	// hand-overs rarer, and each a longer pause.
+	minJournal, maxJournal = 4, 256
+	// journalShare is how many times larger than its journal a log must be, so
+	// that a small log stays small.
+	journalShare = 16
 	// maxLeaf is the entries in a leaf of an index. bbolt keeps up to four
 	// values together, and four such leaves fit in a page.
 	maxLeaf = 44

@@ -2,7 +2,8 @@
 // checksummed records, checksummed indexes into it, and one state value that
 // vouches for both. docs/format.md gives the bytes.
 //
-// bbolt locks, writes and commits. All reading goes through package pagecheck,
+// A commit goes to a journal inside the file, and bbolt takes the records over
+// in bulk. bbolt also locks the file. All reading goes through package pagecheck,
 // and every error that is the file's fault is a [pagecheck.Damage].
 package boltfile
 
@@ -42,11 +43,14 @@ type File struct {
 	file *os.File // bbolt's own
 	db   *bbolt.DB
 
-	writing   sync.Mutex        // held until a commit's result is known
-	uncertain error             // guarded by writing
-	prepared  int64             // likewise: the file has no hole below here
-	scratch   [scratchSize]byte // likewise: where a commit lays out its records
-	durable   atomic.Uint64     // the id of the last commit
+	writing   sync.Mutex // held until a commit's result is known; guards the next four
+	uncertain error
+	size      int64 // the bytes of the pages that bbolt counts
+	journal   journal
+	sectors   []byte // where an entry is laid out
+
+	durable atomic.Uint64 // the id of bbolt's last commit
+	backlog atomic.Pointer[backlog]
 }
 
 // Folder returns the private folder that holds every other file of the log at path.
@@ -104,6 +108,7 @@ func open(name, path string, writable bool) (*File, error) {
 		return nil, diagnose(path, pagecheck.Damage("the file is cut short"))
 	}
 	f := &File{name: name, path: path}
+	f.backlog.Store(new(backlog))
 	options := &bbolt.Options{
 		ReadOnly: !writable, Timeout: lockPoll, NoStatistics: true,
 		OpenFile: func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
@@ -131,29 +136,33 @@ func open(name, path string, writable bool) (*File, error) {
 	if f.id, err = f.file.Stat(); err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
-	if f.Confirm() != nil { // whoever held the lock has replaced the file
+	if f.named() != nil { // whoever held the lock has replaced the file
 		return nil, errors.Join(ErrLocked, f.Close())
 	}
-	if err := f.snapshot(func(tx *Tx, m pagecheck.Meta) error {
-		f.durable.Store(m.Tx)
-		return pagecheck.Survey(tx.data, m)
+	if err := f.snapshot(func(s snapshot) error {
+		f.journal, f.size = s.journal, int64(len(s.data))
+		f.durable.Store(s.meta.Tx)
+		f.backlog.Store(s.backlog)
+		return pagecheck.Survey(s.data, s.meta)
 	}); err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
 	return f, nil
 }
 
-// Confirm checks that the log's path still names the open file. If it does not,
-// the next host will not find what was written here.
-func (f *File) Confirm() error {
-	named, err := os.Stat(f.name)
+// named checks that the log's path still names the open file, and all of it. If
+// it does not, the next host will not find what was written here.
+func (f *File) named() error {
+	info, err := os.Stat(f.name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return pagecheck.Damagef("%s was deleted or moved while it was open", f.name)
 	case err != nil:
 		return err
-	case !os.SameFile(f.id, named):
+	case !os.SameFile(f.id, info):
 		return pagecheck.Damagef("%s was replaced by another file while it was open", f.name)
+	case info.Size() < f.size:
+		return pagecheck.Damagef("%s was cut short while it was open", f.name)
 	}
 	return nil
 }
@@ -181,14 +190,16 @@ func latest(file *os.File) (pagecheck.Meta, error) {
 
 // settle makes the last commit durable. Its writer may have died before the
 // last sync, or seen that sync fail, after which the kernel takes the page for
-// clean. So the meta pages are written again, as they are.
+// clean. So the meta pages and the journal's entries are written again, as they are.
 func (f *File) settle() error {
-	metas := make([]byte, 2*pagecheck.PageSize)
-	if _, err := f.file.ReadAt(metas, 0); err != nil {
-		return err
-	}
-	if _, err := f.file.WriteAt(metas, 0); err != nil {
-		return err
+	for _, s := range []spot{{0, 2 * pagecheck.PageSize}, {f.journal.at, int64(f.journal.used) * sectorSize}} {
+		b := make([]byte, s.size)
+		if _, err := f.file.ReadAt(b, s.at); err != nil {
+			return err
+		}
+		if _, err := f.file.WriteAt(b, s.at); err != nil {
+			return err
+		}
 	}
 	return f.file.Sync()
 }

@@ -1,6 +1,7 @@
 package boltfile
 
 import (
+	"bytes"
 	"encoding/binary"
 
 	"github.com/turnstate/turnstate/internal/store/pagecheck"
@@ -40,47 +41,51 @@ func recordSum(key, value []byte, bodyAt int) uint32 {
 	return checksum(key, value[4:bodyAt], value[len(value)-trailerSize:])
 }
 
+// A stored record is its key and then its value.
+type stored []byte
+
+func (s stored) key() []byte   { return s[:positionSize] }
+func (s stored) value() []byte { return s[positionSize:] }
+
 // Count returns the position of the last record.
-func (tx *Tx) Count() Position { return tx.state.count }
-
-// Append stores a frame, whose body starts after envelope bytes.
-func (tx *Tx) Append(frame []byte, envelope int, back Position) (Position, error) {
-	tx.next.count++
-	at, distance := tx.next.count, uint64(0)
-	if back != 0 {
-		distance = uint64(at - back)
-	}
-	const header = 4 + 2*binary.MaxVarintLen64
-	b := at.append(tx.room(positionSize + header + len(frame)))
-	key, value := b, b[positionSize:positionSize+4]
-	value = binary.AppendUvarint(binary.AppendUvarint(value, distance), uint64(envelope))
-	bodyAt := len(value) + envelope
-	value = append(value, frame...)
-	be.PutUint32(value, recordSum(key, value, bodyAt))
-	return at, tx.put(&tx.records, key, value)
-}
-
-// room returns an empty slice of that capacity, which lasts as long as the commit.
-func (tx *Tx) room(n int) (b []byte) {
-	if n > len(tx.spare) {
-		return make([]byte, 0, n)
-	}
-	b, tx.spare = tx.spare[:0:n], tx.spare[n:]
-	return b
-}
+func (tx *Tx) Count() Position { return max(tx.state.count, tx.backlog.last()) }
 
 // Record returns the record at a position that must hold one.
 func (tx *Tx) Record(at Position) (Record, error) {
 	key := at.append(tx.key[:0])
-	value, err := tx.records.Get(key)
-	if err != nil {
-		return Record{}, err
+	var value []byte
+	switch {
+	case at <= tx.state.count:
+		var err error
+		if value, err = tx.records.Get(key); err != nil {
+			return Record{}, err
+		}
+	case at <= tx.backlog.last():
+		if s := tx.backlog.records[at-tx.backlog.after-1]; bytes.Equal(s.key(), key) {
+			value = s.value()
+		}
 	}
 	r, ok := decodeRecord(key, value)
-	if !ok || at > tx.state.count {
+	if !ok {
 		return Record{}, pagecheck.Damagef("the record at position %d is missing or does not match its checksum", at)
 	}
 	return r, nil
+}
+
+// putRecords adds the file's next records to the tree.
+func (tx *Tx) putRecords(runs ...[]stored) error {
+	for _, run := range runs {
+		for _, s := range run {
+			tx.next.count++
+			if at := positionOf(s.key()); at != tx.next.count {
+				return pagecheck.Damagef("the record for position %d would be stored at %d", at, tx.next.count)
+			}
+			if err := tx.put(&tx.records, s.key(), s.value()); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func decodeRecord(key, value []byte) (Record, bool) {

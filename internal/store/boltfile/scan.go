@@ -22,10 +22,13 @@ type Remains struct {
 	lock io.Closer // nil if bbolt cannot open the file, and so no writer can
 
 	state    state
-	counted  bool   // whether state is the last commit's
+	counted  bool   // whether places ends with the file's last record
 	places   []spot // by position
 	lastLost Position
 	nodes    map[nodeID]spot // of the index of heads
+
+	journal    sighting
+	journalled map[Position]Record // these have no place, since stamps lie within them
 }
 
 // A spot is where a value lies in the file. The zero spot is none.
@@ -48,7 +51,7 @@ func Scan(path string) (*Remains, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Remains{size: info.Size(), places: make([]spot, 1), nodes: map[nodeID]spot{}}
+	r := &Remains{size: info.Size(), places: make([]spot, 1), nodes: map[nodeID]spot{}, journalled: map[Position]Record{}}
 	if r.file, err = os.Open(path); err != nil {
 		return nil, err
 	}
@@ -82,10 +85,11 @@ func (r *Remains) scan() error {
 		}
 	}
 	if r.counted {
-		r.places = append(r.places, make([]spot, max(0, int(r.state.count)+1-len(r.places)))...)
+		r.extend(r.state.count)
 	}
+	r.scanJournal()
 	for at, s := range r.places {
-		if s.size == 0 {
+		if _, journalled := r.journalled[Position(at)]; s.size == 0 && !journalled {
 			r.lastLost = Position(at)
 		}
 	}
@@ -103,9 +107,9 @@ func (r *Remains) read(s spot) []byte {
 // findState looks in the root page, where bbolt keeps so small a bucket.
 func (r *Remains) findState(m pagecheck.Meta) error {
 	page := r.read(spot{int64(m.Root) * pagecheck.PageSize, pagecheck.PageSize})
-	start := state{tx: m.Tx}.encode()[:4+8]
+	commit := be.AppendUint64(nil, m.Tx)
 	for i := len(stateKey); i+stateSize <= len(page) && !r.counted; i++ {
-		if value := page[i:][:stateSize]; bytes.HasSuffix(page[:i], stateKey) || bytes.HasPrefix(value, start) {
+		if value := page[i:][:stateSize]; bytes.HasSuffix(page[:i], stateKey) || bytes.HasPrefix(value[4:], commit) {
 			if _, err := decodeState(value); errors.Is(err, ErrNewer) {
 				return err
 			}
@@ -123,6 +127,9 @@ func (r *Remains) findState(m pagecheck.Meta) error {
 // hold bodies, whose bytes could pose as a page.
 func (r *Remains) scanPage(start int64) (overflow uint64) {
 	page := r.read(spot{start, pagecheck.PageSize})
+	if r.sightJournal(page, start) {
+		return 0
+	}
 	for e := range pagecheck.Loose((*[pagecheck.PageSize]byte)(page)) {
 		keySize, value := e.Value-e.Key, spot{start + e.Value, e.End - e.Value}
 		mayBeNode := keySize <= maxName && value.size > 0 && value.size <= int64(1+maxLeaf*entrySize)
@@ -145,11 +152,16 @@ func (r *Remains) scanPage(start int64) (overflow uint64) {
 	return overflow
 }
 
+// extend makes room for a position.
+func (r *Remains) extend(at Position) {
+	r.places = append(r.places, make([]spot, max(0, int(at)+1-len(r.places)))...)
+}
+
 func (r *Remains) place(at Position, s spot) {
 	if r.counted && at > r.state.count || !r.counted && at > Position(r.size) {
 		return
 	}
-	r.places = append(r.places, make([]spot, max(0, int(at)+1-len(r.places)))...)
+	r.extend(at)
 	if old := r.places[at]; old == (spot{}) {
 		r.places[at] = s
 	} else if old != disputed && !bytes.Equal(r.read(old), r.read(s)) {
@@ -166,10 +178,11 @@ func (r *Remains) Count() (last Position, exact bool) { return Position(len(r.pl
 func (r *Remains) Records() iter.Seq[Record] {
 	return func(yield func(Record) bool) {
 		for i, s := range r.places {
-			if s.size == 0 {
-				continue
+			record, ok := r.journalled[Position(i)]
+			if !ok {
+				record, ok = decodeRecord(Position(i).append(nil), r.read(s))
 			}
-			if record, ok := decodeRecord(Position(i).append(nil), r.read(s)); !ok {
+			if !ok {
 				r.lastLost = max(r.lastLost, Position(i))
 			} else if !yield(record) {
 				return

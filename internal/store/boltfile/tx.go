@@ -1,7 +1,6 @@
 package boltfile
 
 import (
-	"fmt"
 	"runtime/debug"
 	"sync"
 	"unsafe"
@@ -17,13 +16,13 @@ type Tx struct {
 	bolt    *bbolt.Tx
 	data    []byte // the file's pages, mapped
 	state   state
+	backlog *backlog
 	next    state // what a commit will store
 	buckets pagecheck.Tree
 	head    table
 	records table
 	nodes   table
 	path    *[maxName]visited // the node last read at each depth
-	spare   []byte            // what is left of the file's scratch
 	key     [maxName]byte     // room to spell a key without allocating
 }
 
@@ -37,46 +36,19 @@ type table struct {
 
 // View calls read with the latest commit, which may not be durable yet: the
 // caller must not go beyond the records that it knows to be.
-func (f *File) View(read func(*Tx) error) error { return f.transact(false, func() {}, read) }
+func (f *File) View(read func(*Tx) error) error { return f.transact(false, read) }
 
-// Update commits what write did, unless that fails. Once a commit has failed
-// with [ErrUncertain], every later one does.
-func (f *File) Update(write func(*Tx) error) error {
-	f.writing.Lock()
-	defer f.writing.Unlock()
-	if f.uncertain != nil {
-		return f.uncertain
-	}
-	if err := f.Confirm(); err != nil {
-		return err
-	}
-	return f.transact(true, func() {}, func(tx *Tx) error {
-		tx.spare = f.scratch[:]
-		if err := write(tx); err != nil || tx.next == tx.state {
-			return err
-		}
-		tx.next.tx++
-		if err := tx.put(&tx.head, stateKey, tx.next.encode()); err != nil {
-			return err
-		}
-		err := f.prepare(tx.bolt.Size())
-		if err == nil {
-			err = guard(func() error { return f.commit(tx.bolt) })
-		}
-		if err == nil {
-			err = f.Confirm() // the file may have been moved during the commit
-		}
-		if err != nil {
-			f.uncertain = fmt.Errorf("%w; %w", err, ErrUncertain)
-			return f.uncertain
-		}
-		f.durable.Store(tx.next.tx)
-		return nil
-	})
+// A snapshot is a durable commit, with the journal that the file then held.
+type snapshot struct {
+	*Tx
+	meta    pagecheck.Meta
+	journal journal
+	image   journalImage
 }
 
-// snapshot is View of a commit that is durable, along with its meta page.
-func (f *File) snapshot(read func(*Tx, pagecheck.Meta) error) error {
+// snapshot is View of what the next host would read. Commits wait only while it
+// reads the journal.
+func (f *File) snapshot(read func(snapshot) error) error {
 	f.writing.Lock()
 	release := sync.OnceFunc(f.writing.Unlock)
 	defer release()
@@ -87,23 +59,33 @@ func (f *File) snapshot(read func(*Tx, pagecheck.Meta) error) error {
 	if err != nil {
 		return err
 	}
-	return f.transact(false, release, func(tx *Tx) error { return read(tx, m) })
+	return f.View(func(tx *Tx) (err error) {
+		s, acknowledged := snapshot{Tx: tx, meta: m}, tx.Count()
+		if s.journal, s.image, tx.backlog, err = tx.readJournal(); err != nil {
+			return err
+		}
+		if tx.Count() < acknowledged {
+			return pagecheck.Damagef("the journal ends at record %d, not %d", tx.Count(), acknowledged)
+		}
+		release()
+		return read(s)
+	})
 }
 
-func (f *File) transact(writable bool, begun func(), use func(*Tx) error) error {
+func (f *File) transact(writable bool, use func(*Tx) error) error {
 	// If the file was emptied under us, bbolt would panic while it holds its locks.
 	if err := pagecheck.AnyMeta(f.file); err != nil {
 		return err
 	}
 	return guard(func() error {
-		durable := f.durable.Load()
-		bolt, err := f.db.Begin(writable)
-		if err != nil {
+		// The backlog is taken before the transaction begins. If a hand-over comes
+		// between them, records are in both, and none is in neither.
+		durable, tx := f.durable.Load(), &Tx{backlog: f.backlog.Load()}
+		var err error
+		if tx.bolt, err = f.db.Begin(writable); err != nil {
 			return err
 		}
-		defer func() { _ = bolt.Rollback() }() // it fails only after a commit
-		begun()
-		tx := &Tx{bolt: bolt}
+		defer func() { _ = tx.bolt.Rollback() }() // it fails only after a commit
 		if err := tx.load(durable); err != nil {
 			return err
 		}
@@ -152,8 +134,8 @@ func (tx *Tx) open(t *table, name []byte, fill float64) (err error) {
 	return err
 }
 
-// put is the only way that we write. Nothing is ever deleted, so bbolt touches
-// no page but those checked here.
+// put is the only way that we write to these buckets. No key is ever deleted from
+// them, so bbolt touches no page but those checked here.
 func (tx *Tx) put(t *table, key, value []byte) error {
 	if t.bolt == nil {
 		if err := tx.buckets.CheckPath(t.name); err != nil {

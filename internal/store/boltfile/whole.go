@@ -10,17 +10,18 @@ import (
 // Audit checks every page, and then calls check with the same durable commit.
 // A non-nil error from stop, which is asked often, ends it.
 func (f *File) Audit(stop func() error, check func(*Tx) error) error {
-	return f.snapshot(func(tx *Tx, m pagecheck.Meta) error {
+	return f.snapshot(func(s snapshot) error {
+		tx := s.Tx
 		// The map is advised as random, so a cold file is best read in order first.
 		if _, err := io.Copy(stoppable{io.Discard, stop}, io.NewSectionReader(f.file, 0, int64(len(tx.data)))); err != nil {
 			return err
 		}
-		keys, err := pagecheck.Audit(tx.data, m)
+		keys, err := pagecheck.Audit(tx.data, s.meta)
 		if err != nil {
 			return err
 		}
-		if n := int64(keys[string(recordBucket)]) - int64(len(spacers)); n != int64(tx.Count()) {
-			return pagecheck.Damagef("it holds %d records, and its state says %d", n, tx.Count())
+		if n := int64(keys[string(recordBucket)]) - int64(len(spacers)); n != int64(tx.state.count) {
+			return pagecheck.Damagef("it holds %d records, and its state says %d", n, tx.state.count)
 		}
 		return check(tx)
 	})
@@ -29,17 +30,8 @@ func (f *File) Audit(stop func() error, check func(*Tx) error) error {
 // Copy writes the file to w as of a durable commit. A non-nil error from stop
 // ends it.
 func (f *File) Copy(w io.Writer, stop func() error) error {
-	copyTo := func(w io.Writer) error {
-		return f.snapshot(func(tx *Tx, _ pagecheck.Meta) error {
-			_, err := tx.bolt.WriteTo(stoppable{w, stop})
-			if stopped := stop(); err != nil && stopped != nil {
-				return stopped // bbolt does not always wrap it
-			}
-			return err
-		})
-	}
 	if f.db.IsReadOnly() {
-		return copyTo(w)
+		return f.snapshot(func(s snapshot) error { return s.writeTo(w, stop) })
 	}
 	// While a transaction is open no page is reused, so w must not set its pace.
 	spool, err := os.CreateTemp(Folder(f.path), scratchPrefix)
@@ -48,13 +40,28 @@ func (f *File) Copy(w io.Writer, stop func() error) error {
 	}
 	defer os.Remove(spool.Name())
 	defer spool.Close()
-	if err := copyTo(spool); err != nil {
+	if err := f.snapshot(func(s snapshot) error {
+		if err := s.writeTo(spool, stop); err != nil {
+			return err
+		}
+		// Commits went on writing to the journal, so put it back as it was.
+		_, err := spool.WriteAt(s.image.sectors, s.journal.at)
+		return err
+	}); err != nil {
 		return err
 	}
 	if _, err := spool.Seek(0, io.SeekStart); err != nil {
 		return err
 	}
 	_, err = io.Copy(stoppable{w, stop}, spool)
+	return err
+}
+
+func (s snapshot) writeTo(w io.Writer, stop func() error) error {
+	_, err := s.bolt.WriteTo(stoppable{w, stop})
+	if stopped := stop(); err != nil && stopped != nil {
+		return stopped // bbolt does not always wrap it
+	}
 	return err
 }
 

@@ -147,20 +147,34 @@ func (c *Client) Head(ctx context.Context, session requestlog.SessionID) (reques
 
 // Newest implements [requestlog.Store].
 func (c *Client) Newest(ctx context.Context, session requestlog.SessionID, from requestlog.Seq) iter.Seq2[requestlog.Frame, error] {
+	return c.pages(ctx, request{Op: opNewest, Session: session, Seq: from}, func(last requestlog.Frame) (request, bool) {
+		return request{Op: opNewest, Session: session, Seq: last.Seq() - 1}, last.Seq() > 1
+	})
+}
+
+// Requests is the host's [requestlog.Bolt.Requests].
+func (c *Client) Requests(ctx context.Context, before requestlog.Key) iter.Seq2[requestlog.Frame, error] {
+	return c.pages(ctx, request{Op: opRequests, Key: before}, func(last requestlog.Frame) (request, bool) {
+		return request{Op: opRequests, Key: last.Key()}, true
+	})
+}
+
+// pages yields the frames of one reply after another, until one is empty. Given
+// the last frame so far, next returns the request for more, if there can be more.
+func (c *Client) pages(ctx context.Context, first request, next func(requestlog.Frame) (request, bool)) iter.Seq2[requestlog.Frame, error] {
 	return func(yield func(requestlog.Frame, error) bool) {
-		for next := from; ; {
-			page, pageErr := c.call(ctx, request{Op: opNewest, Session: session, Seq: next}, nil)
+		for q, more := first, true; more; {
+			page, pageErr := c.call(ctx, q, nil)
+			more = false
 			for _, b := range page.Frames {
-				if f, err := requestlog.ParseFrame(b); !yield(f, err) || err != nil {
+				f, err := requestlog.ParseFrame(b)
+				if !yield(f, err) || err != nil {
 					return
 				}
+				q, more = next(f)
 			}
 			if pageErr != nil {
 				yield(requestlog.Frame{}, pageErr)
-				return
-			}
-			next -= requestlog.Seq(len(page.Frames))
-			if next == 0 || len(page.Frames) == 0 {
 				return
 			}
 		}

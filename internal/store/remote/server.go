@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"net"
 	"os"
 	"sync"
@@ -139,7 +140,11 @@ func (s *Server) handle(ctx context.Context, q request, out replies) (last reply
 		head, err := s.log.Head(ctx, q.Session)
 		return reply{Head: toWire(head)}, err
 	case opNewest:
-		return s.newest(ctx, q)
+		return firstPage(s.log.Newest(ctx, q.Session, q.Seq))
+	case opRequests:
+		if log, ok := s.log.(lister); ok {
+			return firstPage(log.Requests(ctx, q.Key))
+		}
 	case opLookup:
 		f, err := s.log.Lookup(ctx, q.Key)
 		return reply{Frames: [][]byte{f.Bytes()}}, err
@@ -175,15 +180,17 @@ func (s *Server) append(ctx context.Context, stored [][]byte) error {
 		}
 		switch r.Body.(type) {
 		case *requestlog.Began, *requestlog.Continued:
-			return fmt.Errorf("%w, so only it can run a turn", requestlog.ErrLocked)
+			if frames[i].Activity() == requestlog.Running {
+				return fmt.Errorf("%w, so only it can run a turn", requestlog.ErrLocked)
+			}
 		}
 	}
 	return s.log.Append(ctx, frames...)
 }
 
-func (s *Server) newest(ctx context.Context, q request) (page reply, _ error) {
+func firstPage(frames iter.Seq2[requestlog.Frame, error]) (page reply, _ error) {
 	size := 0
-	for f, err := range s.log.Newest(ctx, q.Session, q.Seq) {
+	for f, err := range frames {
 		if err != nil {
 			return page, err
 		}

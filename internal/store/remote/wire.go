@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -25,6 +26,11 @@ type Log interface {
 	Backup(ctx context.Context, w io.Writer) error
 }
 
+// A lister is a Log that lists its requests, as [requestlog.Bolt] does.
+type lister interface {
+	Requests(ctx context.Context, before requestlog.Key) iter.Seq2[requestlog.Frame, error]
+}
+
 const (
 	// pageFrames and pageBytes bound one reply, and so either side's memory.
 	pageFrames, pageBytes = 128, 1 << 20
@@ -40,6 +46,7 @@ const (
 	opHead     op = "head"
 	opNewest   op = "newest"
 	opLookup   op = "lookup"
+	opRequests op = "requests"
 	opSessions op = "sessions"
 	opWait     op = "wait"
 	opCheck    op = "check"
