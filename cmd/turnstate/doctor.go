@@ -8,7 +8,7 @@ import (
 type doctorCmd struct{}
 
 func (*doctorCmd) Help() string {
-	return `Each kind of sandbox is really tried. Where none works, the file tools still do.
+	return `It starts a process in each kind of sandbox. Where none works, the file tools still do.
 
 Example:
 

@@ -11,7 +11,7 @@ type verifyCmd struct {
 }
 
 func (*verifyCmd) Help() string {
-	return `Nothing inside a log can show that the whole of it was replaced by an older copy. For that, keep the checkpoint of an end event elsewhere, and give it to --expect.
+	return `A log cannot show by itself that it was replaced by an older copy. To detect that, keep the checkpoint of an end event elsewhere, and give it to --expect.
 
 Example:
 

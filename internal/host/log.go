@@ -154,7 +154,7 @@ func (l *Log) Close() error {
 	if path := l.Info().Path; path != "" {
 		ctx, cancel := context.WithTimeout(context.Background(), brief)
 		defer cancel()
-		l.ticket, _ = takeTicket(ctx, path)
+		l.ticket, _ = takeTicket(ctx, path, l.access)
 	}
 	return l.served.Close()
 }

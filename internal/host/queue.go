@@ -27,12 +27,17 @@ import (
 // safe, with or without it.
 type ticket struct{ file *lockedfile.File }
 
-// takeTicket waits for the ticket of the log at path. It returns an empty one if
-// the log has no private folder that we can write, as for a backup.
-func takeTicket(ctx context.Context, path string) (ticket, error) {
+// takeTicket waits for the ticket of the log at path. It returns an empty ticket
+// if the lock's file cannot be opened, as for a backup or a read-only folder. A
+// reader does not create that file.
+func takeTicket(ctx context.Context, path string, access Access) (ticket, error) {
+	flags := os.O_RDWR
+	if access != Read {
+		flags |= os.O_CREATE
+	}
 	taken := make(chan ticket)
 	go func() { // a wait for a file lock cannot be cancelled
-		file, _ := lockedfile.OpenFile(filepath.Join(boltfile.Folder(path), "queue"), os.O_RDWR|os.O_CREATE, 0o600)
+		file, _ := lockedfile.OpenFile(filepath.Join(boltfile.Folder(path), "queue"), flags, 0o600)
 		t := ticket{file}
 		select {
 		case taken <- t:
@@ -69,11 +74,18 @@ func (h *Host) openFile(ctx context.Context, access Access) (requestlog.Store, t
 	ctx, cancel := context.WithTimeoutCause(ctx, queueWait, fmt.Errorf("%w, and has not let go in %s", requestlog.ErrLocked, queueWait))
 	defer cancel()
 	defer h.warnIfSlow("waiting for other commands to finish with the log")()
-	t, err := takeTicket(ctx, path)
+	t, err := takeTicket(ctx, path, access)
 	if err != nil {
 		return nil, t, err
 	}
 	store, err := awaitFile(ctx, path, access)
+	if errors.Is(err, requestlog.ErrLocked) && t.file == nil {
+		// The writer that is in our way may have made the queue just after we looked.
+		t, _ = takeTicket(ctx, path, access)
+		if t.file != nil {
+			store, err = awaitFile(ctx, path, access)
+		}
+	}
 	if _, isFile := store.(*requestlog.Bolt); err != nil || !isFile || access == Read {
 		t.release()
 	}

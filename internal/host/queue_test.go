@@ -3,13 +3,16 @@ package host
 import (
 	"context"
 	"errors"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/turnstate/turnstate/engine"
+	"github.com/turnstate/turnstate/internal/store/boltfile"
 	"github.com/turnstate/turnstate/requestlog"
 )
+
 
 // newHost returns the host of a new log. It calls slow when a wait is reported.
 func newHost(t *testing.T, slow func()) *Host {
@@ -81,5 +84,16 @@ func TestAWaitThatIsCancelledLeavesTheQueueFree(t *testing.T) {
 	}
 	if err := h.Use(t.Context(), Edit, func(*Log) error { return nil }); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestAReaderCreatesNothing(t *testing.T) {
+	h := newHost(t, func() {})
+	folder := boltfile.Folder(string(h.Location))
+	before, beforeErr := os.ReadDir(folder)
+	useErr := h.Use(t.Context(), Read, func(*Log) error { return nil })
+	after, afterErr := os.ReadDir(folder)
+	if err := errors.Join(beforeErr, useErr, afterErr); err != nil || len(after) != len(before) {
+		t.Errorf("the folder held %v, and now %v: %v", before, after, err)
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/turnstate/turnstate/requestlog"
 )
 
-// exportVersion is that of the lines. The records have versions of their own.
+// exportVersion is the version of the line format. Records have their own.
 const exportVersion = 1
 
 type lineType string

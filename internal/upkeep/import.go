@@ -39,7 +39,7 @@ func (j *Job) Import(ctx context.Context, t Target, file io.ReadSeeker) (Importe
 	})
 }
 
-// ImportLegacy adds another host's request rows as records that mean nothing. A
+// ImportLegacy adds another host's request rows as records that restore nothing. A
 // session's request that was imported before is left as it is.
 func (j *Job) ImportLegacy(ctx context.Context, t Target, file io.ReadSeeker) (Imported, error) {
 	return j.load(ctx, t, file, func(w *writer, did *Imported) error {

@@ -20,8 +20,8 @@ type Target struct {
 	Path  string
 }
 
-// add has fill write to the target, and stores nothing if fill finds a fault.
-// It may be called twice.
+// add calls fill to write to the target, and stores nothing if fill fails. For a
+// store that is not a file it calls fill twice, first as a dry run.
 func (j *Job) add(ctx context.Context, t Target, fill func(*writer) error) error {
 	switch log := t.Store.(type) {
 	case nil:
@@ -47,7 +47,7 @@ func (j *Job) add(ctx context.Context, t Target, fill func(*writer) error) error
 	return nil
 }
 
-// build has fill write to the bbolt log at path, which it makes if need be.
+// build calls fill to write to the bbolt log at path, which it makes if need be.
 func (j *Job) build(ctx context.Context, path string, fill func(*writer) error) error {
 	log, err := requestlog.OpenBolt(path, requestlog.OpenCreate)
 	if err != nil {
@@ -60,7 +60,7 @@ func (j *Job) build(ctx context.Context, path string, fill func(*writer) error) 
 	return errors.Join(err, log.Close())
 }
 
-// create gives the name path, which must be free, to the file that build makes.
+// create calls build to make a file, and moves it to path, which must not exist.
 func create(path string, build func(draft string) error) error {
 	if _, err := os.Lstat(path); err == nil {
 		return fmt.Errorf("%s: %w; name a new file", path, fs.ErrExist)

@@ -1,6 +1,7 @@
 package environment
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +16,7 @@ import (
 	"github.com/turnstate/turnstate/toolruntime"
 )
 
-// An admission is what a turn's first record says of its place. It holds no key,
+// An admission says where a turn runs and for whom, and is stored in its first record. It holds no key,
 // token or value. The zero admission is stored as no bytes, so the single user's
 // plain turn can be continued by any host.
 type admission struct {
@@ -51,7 +52,7 @@ func (a admission) checkUser(who Identity) error {
 
 var errUnbound = forbidden("this host runs only turns that have a signed binding")
 
-// first proves a new turn, and gives t its place.
+// first checks a new turn, and sets its workspace and admission bytes.
 func (h *Host) first(ctx context.Context, eng *engine.Engine, c Caller, t *engine.Turn, signed *storedBinding, last lineage.Turn) (p pass, err error) {
 	p.admission = admission{Tenant: c.Tenant, User: c.User, Project: c.Project, Binding: signed}
 	if signed != nil {
@@ -74,7 +75,8 @@ func (h *Host) first(ctx context.Context, eng *engine.Engine, c Caller, t *engin
 	if err == nil && p.admission != (admission{}) {
 		p.data, err = encode(p.admission)
 	}
-	if t.Workspace, t.Admission = p.workspace, p.data; p.ReadOnly {
+	t.Workspace, t.Admission = p.workspace, p.data
+	if p.ReadOnly {
 		t.Change.Deny.Paths = append(slices.Clip(t.Change.Deny.Paths), noWriting(p.workspace))
 	}
 	return p, err
@@ -84,7 +86,7 @@ func noWriting(workspace string) negotiation.Entry {
 	return negotiation.Entry{Path: workspace, Access: negotiation.Write, Scope: negotiation.Subtree}
 }
 
-// leave says what t takes over from the session's last turn.
+// leave checks that the caller owns the session, and sets what t inherits from its last turn.
 func (h *Host) leave(ctx context.Context, eng *engine.Engine, c Caller, t *engine.Turn, last lineage.Turn) error {
 	before, err := decodeAdmission(last.Began.Admission)
 	if err == nil {
@@ -128,18 +130,16 @@ func (h *Host) locate(ctx context.Context, c Caller, workspace string, p *pass) 
 	if err != nil {
 		return err
 	}
-	id, granted := u.Chosen, u.granted()
-	if id == "" {
-		if id = c.Environment; id == "" && len(granted) == 1 {
-			id = granted[0]
-		}
+	id, granted := cmp.Or(u.Chosen, c.Environment), u.granted()
+	if id == "" && len(granted) == 1 {
+		id = granted[0]
 	}
 	cause := forbidden("%s has no usable grant; create an environment, or have an administrator grant one", c.describe())
 	if id != "" {
 		if p.workspace, cause = h.enter(ctx, c.Identity, u, id, c.keyFor(id)); cause == nil {
 			p.Environment, p.ReadOnly = id, u.Grants[id] != ReadWrite
 		}
-		// Only a stored choice that has gone bad is made again.
+		// The agent may choose again only if a stored choice has become unusable.
 		if cause == nil || u.Chosen == "" || c.keyFor(id) != "" || statusOf(cause) == Unreachable {
 			return cause
 		}
@@ -166,7 +166,7 @@ func nowhere() (string, error) {
 	return paths.Resolve("", dir)
 }
 
-// again proves the session's last turn for another segment.
+// again repeats the checks of the session's last turn, for another segment.
 func (h *Host) again(ctx context.Context, c Caller, last lineage.Turn) (p pass, err error) {
 	p = pass{data: last.Began.Admission, workspace: last.Began.Workspace, continuing: true}
 	if p.admission, err = decodeAdmission(p.data); err != nil {

@@ -16,8 +16,8 @@ import (
 	"github.com/turnstate/turnstate/requestlog"
 )
 
-// A Binding is a control plane's word that one turn may run, and with whose
-// variables.
+// A Binding is a signed token that permits one turn and says which variables it
+// gets.
 type Binding struct {
 	Issuer  string
 	Project string // the audience
@@ -125,7 +125,8 @@ type Trust struct {
 }
 
 // TurnOf returns the session and the turn key of a token that a trusted key has
-// signed. It admits nothing: [Host.Begin] checks the rest, and refuses likewise.
+// signed. It admits nothing: [Host.Begin] checks the rest. Its error is a
+// [*lineage.Parked].
 func (t Trust) TurnOf(token Secret) (requestlog.SessionID, requestlog.TurnKey, error) {
 	b, err := t.open(token)
 	if b == nil {
@@ -134,7 +135,7 @@ func (t Trust) TurnOf(token Secret) (requestlog.SessionID, requestlog.TurnKey, e
 	return b.Session, requestlog.TurnKey(b.Subject), nil
 }
 
-// A storedBinding is a verified one, as the turn's first record holds it.
+// A storedBinding is a verified binding, as the turn's first record holds it.
 type storedBinding struct {
 	claims
 	KeyID string `json:"kid"`
@@ -195,7 +196,7 @@ func badBinding(cause error) error {
 	return forbidden("the binding is refused: %v; have a new one signed", cause)
 }
 
-// admits reports why b is not for this turn, now. A session has each turn key
+// admits returns an error unless b is valid for this turn now. A session has each turn key
 // once, so b can admit no second turn.
 func (b *storedBinding) admits(t engine.Turn) error {
 	err := jwt.NewValidator(jwt.WithLeeway(skew), jwt.WithIssuedAt()).Validate(b.claims)

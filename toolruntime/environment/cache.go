@@ -5,54 +5,57 @@ import (
 	"maps"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/singleflight"
 )
 
-// A cache holds a control plane's variables for a short while.
+// A cache holds a control plane's variables for a short while. Concurrent
+// callers with the same key share one request to the plane.
 type cache struct {
-	mu    sync.Mutex
-	loads map[string]*load // by a digest of the whole scope and the id
+	flights singleflight.Group
+	mu      sync.Mutex
+	entries map[string]cached // by a digest of the whole scope and the id
 }
 
-// A load is one request to the plane, shared by the callers that have its key.
-type load struct {
-	expires time.Time // counted from its start, when the values may have been read
-	done    chan struct{}
-	result  func() (map[string]string, error) // a function, which no verb of fmt prints
+type cached struct {
+	expires time.Time                // counted from the start of the request
+	values  func() map[string]string // a function, so that fmt cannot print them
 }
 
-// get returns values that are read-only.
+// get returns the variables, which the caller must not change.
 func (c *cache) get(ctx context.Context, plane ControlPlane, s Scope, id ID) (map[string]string, error) {
 	key := digest("cache", s.Tenant, s.User, s.Project, string(id), string(s.Credential))
-	now := time.Now()
-	c.mu.Lock()
-	l := c.loads[key]
-	if l == nil || !now.Before(l.expires) {
-		maps.DeleteFunc(c.loads, func(_ string, old *load) bool { return !now.Before(old.expires) })
-		l = &load{expires: now.Add(cacheLife), done: make(chan struct{})}
-		c.loads = put(c.loads, key, l)
-		go func() {
-			// The first caller's leaving must not fail the others.
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), loadTimeout)
-			defer cancel()
-			values, err := plane.Variables(ctx, s, id)
-			c.finish(key, l, maps.Clone(values), err)
-		}()
-	}
-	c.mu.Unlock()
+	flight := c.flights.DoChan(key, func() (any, error) {
+		// The request must survive the first caller, since others may be waiting.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), loadTimeout)
+		defer cancel()
+		return c.load(key, func() (map[string]string, error) { return plane.Variables(ctx, s, id) })
+	})
 	select {
-	case <-l.done:
-		return l.result()
+	case result := <-flight:
+		return result.Val.(map[string]string), result.Err
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
 }
 
-func (c *cache) finish(key string, l *load, values map[string]string, err error) {
+// load calls fetch unless key has a fresh entry. A failure is not cached.
+func (c *cache) load(key string, fetch func() (map[string]string, error)) (map[string]string, error) {
+	now := time.Now()
+	c.mu.Lock()
+	entry := c.entries[key]
+	c.mu.Unlock()
+	if now.Before(entry.expires) {
+		return entry.values(), nil
+	}
+	values, err := fetch()
+	if err != nil {
+		return nil, err
+	}
+	values = maps.Clone(values)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err != nil && c.loads[key] == l {
-		delete(c.loads, key)
-	}
-	l.result = func() (map[string]string, error) { return values, err }
-	close(l.done)
+	maps.DeleteFunc(c.entries, func(_ string, old cached) bool { return !now.Before(old.expires) })
+	c.entries = put(c.entries, key, cached{now.Add(cacheLife), func() map[string]string { return values }})
+	return values, nil
 }

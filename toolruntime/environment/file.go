@@ -98,8 +98,8 @@ func (f folder) SwapSetting(ctx context.Context, key string, old, value []byte) 
 	return err == nil, err
 }
 
-// replace needs the lock. It has one scratch name, so that a killed writer's
-// values do not pile up.
+// replace must be called with the lock held. It reuses one temporary name, so
+// that killed writers leave at most one file behind.
 func (f folder) replace(key string, value []byte) error {
 	scratch, err := os.OpenFile(filepath.Join(string(f), "new"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {

@@ -21,7 +21,7 @@ const (
 
 func (a Access) reads() bool { return a == ReadOnly || a == ReadWrite }
 
-// An Environment is one as a user may see it. It holds no address and no token.
+// An Environment describes an environment to a user. It holds no address and no token.
 type Environment struct {
 	ID       ID     `json:"id"`
 	Name     string `json:"name"`
@@ -39,7 +39,7 @@ type Choice struct {
 	Revision uint64 `json:"revision"`
 }
 
-// A storedUser is one setting, so that no choice can slip past a revocation. A
+// A storedUser is one setting, so that a choice cannot race with a revocation. A
 // grant that is taken back stays as NoAccess, so that nothing revives it.
 type storedUser struct {
 	Grants   map[ID]Access `json:"grants,omitempty"`
@@ -48,7 +48,8 @@ type storedUser struct {
 }
 
 func (u *storedUser) grant(id ID, access Access) error {
-	if u.Grants = put(u.Grants, id, access); len(u.granted()) > maxGrants {
+	u.Grants = put(u.Grants, id, access)
+	if len(u.granted()) > maxGrants {
 		return fmt.Errorf("the user is at the limit of %d grants; take one back first", maxGrants)
 	}
 	return nil
@@ -78,7 +79,8 @@ func (h *Host) Create(ctx context.Context, who Identity, name string, key Secret
 		return Environment{}, fmt.Errorf("creating the environment: %w", err)
 	}
 	err = h.environment(who, id).edit(ctx, maxAttempts, func(e *storedEnvironment) error {
-		if *e = cmp.Or(*e, ours); e.Creator != who.User {
+		*e = cmp.Or(*e, ours)
+		if e.Creator != who.User {
 			return forbidden("another user has created an environment with that key; use a new key")
 		}
 		return nil
@@ -101,8 +103,8 @@ func (h *Host) Create(ctx context.Context, who Identity, name string, key Secret
 	return h.describe(ctx, who, user, id)
 }
 
-// Grant sets what a user of the tenant may do in one of its environments, on an
-// administrator's word. It holds from the user's next segment.
+// Grant sets what a user of the tenant may do in one of its environments. Only an
+// administrator may. It applies from the user's next segment.
 func (h *Host) Grant(ctx context.Context, who Identity, id ID, user string, access Access) error {
 	grantee := Identity{Tenant: who.Tenant, User: user}
 	switch err := cmp.Or(who.validate(), id.validate(), grantee.validate()); {
@@ -126,8 +128,8 @@ func (h *Host) Grant(ctx context.Context, who Identity, id ID, user string, acce
 	})
 }
 
-// Environments lists, by id, those for which the user has or has had a grant,
-// looking up each by itself. With them comes the stored choice.
+// Environments lists, by id, the environments for which the user has or has had
+// a grant, asking the provider about each. It also returns the stored choice.
 func (h *Host) Environments(ctx context.Context, who Identity) ([]Environment, Choice, error) {
 	if err := who.validate(); err != nil {
 		return nil, Choice{}, err

@@ -33,7 +33,7 @@ type Host struct {
 	cache cache
 }
 
-// A Caller is who starts a segment, and what they bring. All of it is optional.
+// A Caller is who starts a segment, and the keys and tokens that they present. All of it is optional.
 type Caller struct {
 	Identity
 	// Environment is for a new turn of a user who has no stored choice.
@@ -42,7 +42,7 @@ type Caller struct {
 	Key Secret
 	// Binding is a token from [Binding.Sign].
 	Binding Secret
-	// Project is a new turn's: the one whose variables it may get, and the
+	// Project is the project whose variables a new turn may get, and the
 	// audience of its binding. The default is the [Project] of its workspace.
 	Project string
 	// Credential is the caller's for that project, for [Host.Plane] to check.
@@ -117,7 +117,8 @@ func (h *Host) Continue(ctx context.Context, eng *engine.Engine, c Caller, cont 
 			return nil, refused(err)
 		}
 	}
-	if cont.Tools = p.withTools(cont.Tools); p.retained() {
+	cont.Tools = p.withTools(cont.Tools)
+	if p.retained() {
 		cont.Workspace = ""
 	}
 	return h.claim(ctx, cont.Session, p, func(ctx context.Context) (*engine.Segment, error) { return eng.Continue(ctx, cont) })

@@ -20,7 +20,7 @@ func forbidden(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrForbidden, fmt.Sprintf(format, args...))
 }
 
-// An Identity is who acts, by the host's word. The zero Identity is the single
+// An Identity is who acts, as the host has authenticated them. The zero Identity is the single
 // user of a host that has no others, who administers and owns everything.
 type Identity struct {
 	Tenant string // tenants share nothing

@@ -10,16 +10,16 @@ import (
 // A ControlPlane holds the variables of bound turns. Each method must refuse a
 // scope whose credential is not good for its project. It is safe for concurrent use.
 type ControlPlane interface {
-	// Authorize only checks that. It is asked before every bound segment.
+	// Authorize only checks the credential. It is called before every bound segment.
 	Authorize(ctx context.Context, s Scope) error
 	// Active returns a named environment's id and active release. It is never cached.
 	Active(ctx context.Context, s Scope, name string) (id ID, release string, err error)
-	// Variables returns that environment's. They are cached for 60 seconds, for
+	// Variables returns an environment's variables. They are cached for 60 seconds, for
 	// an equal scope only.
 	Variables(ctx context.Context, s Scope, id ID) (map[string]string, error)
 }
 
-// A Scope is one caller's standing in one project.
+// A Scope identifies a caller, a project, and the caller's credential for it.
 type Scope struct {
 	Tenant, User string // the turn's
 	Project      string

@@ -102,8 +102,8 @@ func TestTheCache(t *testing.T) {
 		expect(11, get(base, "prod"), errors.New("503"))
 		p.down.Store(false)
 		expect(12, get(base, "prod"), nil)
-		if len(c.loads) != 1 {
-			t.Fatalf("%d entries are kept", len(c.loads))
+		if len(c.entries) != 1 {
+			t.Fatalf("%d entries are kept", len(c.entries))
 		}
 	})
 }

@@ -53,7 +53,7 @@ func parentOf(top string) (string, bool) {
 	if path.Base(repository) == ".git" {
 		return path.Dir(repository), true
 	}
-	// A bare one. Any other folder may have a subfolder that is called worktrees.
+	// It may be a bare repository. Any other folder may have a subfolder that is called worktrees.
 	return repository, paths.IsDir(repository+"/objects") && pointer(repository+"/HEAD") != ""
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/turnstate/turnstate/internal/sys/paths"
 )
 
-// Status is how an environment stands for one user.
+// Status says whether a user can use an environment, and if not, why.
 type Status string
 
 // The statuses. Only Ready is usable.
@@ -22,7 +22,7 @@ const (
 )
 
 // unusable is a verdict on an environment, as opposed to a failure to reach one.
-// Its words are ours, so a model may read them.
+// Its message holds nothing from the provider, so a model may read it.
 type unusable struct {
 	id     ID
 	status Status
@@ -35,8 +35,8 @@ func (u *unusable) Error() string {
 
 func (u *unusable) Is(target error) bool { return target == ErrForbidden }
 
-// A storedEnvironment is our own note of one that the tenant created. It never
-// changes, and the provider's word is checked against it.
+// A storedEnvironment is our record of an environment that the tenant created. It never
+// changes, and the provider's answer is checked against it.
 type storedEnvironment struct {
 	Name     string `json:"name"`
 	Provider string `json:"provider"`

@@ -19,12 +19,12 @@ type Provider interface {
 	// Create returns the one environment that has this digest, making it if there
 	// is none. It keeps the digest where nothing inside can read or change it.
 	Create(ctx context.Context, digest string) (ID, error)
-	// Lookup asks for that one id, and returns every answer as it came. With no
-	// way to ask, it fails.
+	// Lookup asks for that one id, and returns every answer as it came. It
+	// fails if it cannot ask.
 	Lookup(ctx context.Context, id ID) ([]Summary, error)
 }
 
-// A Summary is a provider's word on one environment.
+// A Summary is what a provider reports about one environment.
 type Summary struct {
 	ID       ID
 	Provider string
@@ -67,7 +67,7 @@ func (l local) Create(ctx context.Context, stamp string) (ID, error) {
 		kept = *f
 		return err
 	})
-	if made != "" && kept.Path != made { // a racing call's folder is the one
+	if made != "" && kept.Path != made { // a racing call won
 		err = errors.Join(err, os.Remove(made))
 	}
 	return id, err

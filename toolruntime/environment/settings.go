@@ -57,8 +57,8 @@ type setting[T any] struct {
 	key   string
 }
 
-// settingOf names a setting by its kind and then its owners, none of which can
-// pass for another.
+// settingOf names a setting by its kind and then its owners, encoded so
+// that two settings never share a key.
 func settingOf[T any](store Settings, kind string, names ...string) setting[T] {
 	for _, name := range names {
 		kind += "/" + url.PathEscape(name)

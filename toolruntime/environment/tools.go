@@ -40,7 +40,8 @@ var (
 	errWritable = forbidden("this turn's sandbox is read-only, and only the user can choose a writable one")
 )
 
-// tools returns the three, for a host whose own tools have these names.
+// tools returns the tools that list, show and switch environments, given the
+// names of the host's own.
 func (p *Place) tools(offered []string) []toolruntime.Tool {
 	return []toolruntime.Tool{
 		toolruntime.Func[struct{}, listResult]{
@@ -79,7 +80,8 @@ func (p *Place) active(ctx context.Context, offered []string) (activeResult, err
 		return r, err
 	}
 	r.State = "unusable"
-	if r.Sandbox, err = p.host.describe(ctx, who, u, u.Chosen); r.Sandbox.Usable {
+	r.Sandbox, err = p.host.describe(ctx, who, u, u.Chosen)
+	if r.Sandbox.Usable {
 		r.State, r.Tools = "usable", offered
 	}
 	return r, err
@@ -100,7 +102,7 @@ func (p *Place) switchTo(ctx context.Context, id ID) error {
 	return err
 }
 
-// forModel keeps our own refusals, and drops the words of a store or a provider,
+// forModel keeps our own refusals, and drops the errors of a store or a provider,
 // which may hold an address or a token.
 func forModel(err error) error {
 	if u, ok := errors.AsType[*unusable](err); ok {

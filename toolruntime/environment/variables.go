@@ -19,7 +19,7 @@ type Layer struct {
 	Bound ID
 }
 
-// A Variable is a saved one, less its value.
+// A Variable describes a saved variable, without its value.
 type Variable struct {
 	Name   string `json:"name"`
 	Secret bool   `json:"secret"`
@@ -92,7 +92,7 @@ func (l Layer) validate() error {
 	return l.Bound.validate()
 }
 
-// SetVariables replaces a layer's plain, or its secret, variables with those of
+// SetVariables replaces a layer's plain variables, or its secret ones, with those of
 // the .env text, for the segments that start from now on. If it refuses a line
 // it saves nothing, and its error holds no value.
 //
@@ -175,8 +175,8 @@ func (h *Host) readLayer(ctx context.Context, who Identity, layer Layer) (stored
 	return p.layer(layer.Bound), cmp.Or(err, p.checkAccess(who))
 }
 
-// SetOwner makes user the owner of the folder's project, on an administrator's
-// word. Unless user owns it already, that deletes all of its variables, even if
+// SetOwner makes user the owner of the folder's project, if who is an
+// administrator. Unless user owns it already, that deletes all of its variables, even if
 // it had no owner before. It returns how many it deleted.
 func (h *Host) SetOwner(ctx context.Context, who Identity, dir, user string) (deleted int, err error) {
 	if err := checkName("the owner", user); err != nil {
@@ -186,7 +186,8 @@ func (h *Host) SetOwner(ctx context.Context, who Identity, dir, user string) (de
 		return 0, forbidden("only an administrator sets a project's owner")
 	}
 	err = h.editProject(ctx, who, dir, func(p *storedProject) {
-		if deleted = 0; p.Owner != user {
+		deleted = 0 // the edit may be retried
+		if p.Owner != user {
 			deleted = len(p.Own.merged())
 			for _, l := range p.Bound {
 				deleted += len(l.merged())

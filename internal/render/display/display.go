@@ -1,5 +1,5 @@
 // Package display writes to a terminal or a pipe. Text from a model, a file or
-// a client stays text: it can move no cursor, and reorder no line.
+// a client stays text: it cannot move the cursor or reorder a line.
 package display
 
 import (
