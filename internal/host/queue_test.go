@@ -13,7 +13,6 @@ import (
 	"github.com/turnstate/turnstate/requestlog"
 )
 
-
 // newHost returns the host of a new log. It calls slow when a wait is reported.
 func newHost(t *testing.T, slow func()) *Host {
 	h, err := New(Config{Log: filepath.Join(t.TempDir(), "log.db"), Warn: func(string) { slow() }})
