@@ -46,7 +46,7 @@ func (v Variables) secrets() (values []string) {
 }
 
 // inherited names the host's variables that a process may see, besides LC_*.
-var inherited = []string{"PATH", "HOME", "LANG", "TERM", "TZ"}
+var inherited = append([]string{"PATH", "HOME", "LANG", "TERM", "TZ"}, envname.Authorities...)
 
 // Environ is the one builder of a process's environment. It warns, layer by
 // layer, of each variable that it leaves out. A tool uses [Call.Environ]; this is

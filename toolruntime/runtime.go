@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"os"
 	"slices"
 	"sync"
 
 	"github.com/turnstate/turnstate/engine"
 	"github.com/turnstate/turnstate/internal/sys/paths"
+	"github.com/turnstate/turnstate/internal/sys/scratch"
 	"github.com/turnstate/turnstate/negotiation"
 )
 
@@ -128,7 +128,7 @@ type Result struct {
 }
 
 func (rt *Runtime) conclude(r engine.Result) (Result, error) {
-	_ = os.Remove(rt.segment.TempDir()) // only if it is empty
+	scratch.Remove(rt.segment.TempDir())
 	last, err := Reply(r.Message)
 	return Result{Result: r, Text: last.Text()}, err
 }

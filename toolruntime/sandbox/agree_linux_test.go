@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -14,7 +15,8 @@ import (
 	"github.com/turnstate/turnstate/toolruntime/tools"
 )
 
-// folders each hold a file f, and lack one named new. Some lie in others, some
+// folders each hold the files f and other, and lack a file new and a folder fresh.
+// Some lie in others, some
 // are in the workspace, and some names begin with others.
 var folders = []string{"../a", "../a/b", "../a/b/c", "../a/bc", "../ab", "../a b", "in", "in/d", "in/d/e"}
 
@@ -29,7 +31,7 @@ func randomEntries(f *fixture, r *rand.Rand, most int) (x negotiation.Expansion)
 	for range r.IntN(most + 1) {
 		folder, access := f.path(folders[r.IntN(len(folders))]), []negotiation.Access{read, write}[r.IntN(2)]
 		choices := []negotiation.Entry{tree(folder, access), tree(folder, access), tree(folder, access),
-			exact(folder+"/f", access), tree(folder+"/f", access), exact(folder+"/new", access), tree(folder+"/new", access)}
+			exact(folder+"/f", access), tree(folder+"/f", access), exact(folder+"/new", write), tree(folder+"/fresh", access)}
 		x.Paths = append(x.Paths, choices[r.IntN(len(choices))])
 	}
 	return x
@@ -42,10 +44,11 @@ func randomProbes(f *fixture, r *rand.Rand) (list []probe) {
 			return []string{folder, name, "./" + name + "//.", fmt.Sprint("link", i)}[r.IntN(4)] + rest
 		}
 		list = append(list,
-			probe{"list_dir", "true <'%s'", tree(folder, read), spell("/")},
+			probe{"list_dir", "ls '%s' | grep -x other >/dev/null", tree(folder, read), spell("/")},
 			probe{"read_file", "read x <'%s'", exact(folder+"/f", read), spell("/f")},
 			probe{"write_file", "echo x >'%s'", exact(folder+"/f", write), spell("/f")},
-			probe{"write_file", "echo x >'%s'", exact(folder+"/new", write), spell("/new")})
+			probe{"write_file", "echo x >'%s'", exact(folder+"/new", write), spell("/new")},
+			probe{"write_file", `f='%s'; mkdir -p "${f%%/f}" && echo x >"$f"`, exact(folder+"/fresh/f", write), spell("/fresh/f")})
 	}
 	return list
 }
@@ -62,6 +65,7 @@ func TestTheCheckTheFileToolsAndTheKernelAgree(t *testing.T) {
 			}
 			for i, name := range folders {
 				f.put(name+"/f", "x\n")
+				f.put(name+"/other", "")
 				f.must(os.Symlink(f.path(name), f.path(fmt.Sprint("link", i))))
 			}
 			a := f.agent(engine.Change{Allow: randomEntries(f, r, 6)}, tools.Files()...)
@@ -76,7 +80,7 @@ func TestTheCheckTheFileToolsAndTheKernelAgree(t *testing.T) {
 			ran := a.shell(shellArgs{Command: script + "false"}) // a failure brings the notes
 			kernel := strings.Fields(ran.Output)
 			for _, name := range folders {
-				f.must(os.RemoveAll(f.path(name + "/new")))
+				f.must(errors.Join(os.RemoveAll(f.path(name+"/new")), os.RemoveAll(f.path(name+"/fresh"))))
 			}
 			for i, p := range probes {
 				verdict, _ := b.Judge(negotiation.Expansion{Paths: []negotiation.Entry{p.need}})
@@ -97,7 +101,7 @@ func TestTheCheckTheFileToolsAndTheKernelAgree(t *testing.T) {
 			}
 		})
 	}
-	if t.Logf("%d allowed, %d refused, %d inexpressible", allowed, refused, inexpressible); allowed+refused+inexpressible == seeds*4*len(folders) && min(allowed, refused, inexpressible) == 0 {
+	if t.Logf("%d allowed, %d refused, %d inexpressible", allowed, refused, inexpressible); allowed+refused+inexpressible == seeds*5*len(folders) && min(allowed, refused, inexpressible) == 0 {
 		t.Error("the seeds miss a kind of case")
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/turnstate/turnstate/internal/sys/confine"
+	"github.com/turnstate/turnstate/internal/sys/paths"
+	"github.com/turnstate/turnstate/negotiation"
 )
 
 // A Report says how one kind of sandbox stands on this machine.
@@ -23,15 +25,28 @@ type Report struct {
 	Limits []string `json:"limits,omitempty"`
 }
 
-// Diagnose tries [Auto] and [Landlock], and reports on them in that order.
+// Diagnose runs a shell under [Auto] and [Landlock], and reports on them in that order.
 func Diagnose() []Report {
 	abi := confine.LandlockABI()
-	return []Report{diagnose(Auto, abi), diagnose(Landlock, abi)}
+	return []Report{diagnose(Auto, abi, trialShell()), diagnose(Landlock, abi, trialShell())}
+}
+
+// trialShell is a command that has only the system's programs, as by default.
+func trialShell() confine.Spec {
+	spec := confine.Spec{Args: []string{"/bin/sh", "-c", "echo >/dev/null"}, Dir: "/"}
+	for _, name := range []string{"/usr", "/bin", "/lib", "/lib64", "/etc"} {
+		if resolved, err := paths.Resolve("", name); err == nil && paths.IsDir(resolved) {
+			spec.Allow = append(spec.Allow, readable(resolved))
+		}
+	}
+	spec.Links = links(negotiation.Boundary{Allow: negotiation.Expansion{Paths: spec.Allow}}, topLinks())
+	return spec
 }
 
 const orElse = "or run the host in a container or virtual machine that confines it, and choose the sandbox external"
 
-func diagnose(kind Kind, abi int) Report {
+// diagnose tries spec. One with no command only builds the confinement.
+func diagnose(kind Kind, abi int, spec confine.Spec) Report {
 	r := Report{Kind: kind, Mechanism: "seccomp", Limits: limits(kind, abi)}
 	if kind == Auto {
 		r.Mechanism = "user, mount, pid, IPC and network namespaces, seccomp"
@@ -48,10 +63,14 @@ func diagnose(kind Kind, abi int) Report {
 		r.Remedy = "use Linux 6.2 or later with landlock in its lsm= list, " + orElse
 		return r
 	}
-	err := trial(kind.level(), abi)
+	spec.Level, spec.ABI = kind.level(), abi
+	err := trial(spec)
 	switch {
 	case err == nil:
 		r.Available = true
+	case spec.Args != nil && trial(confine.Spec{Level: spec.Level, ABI: abi}) == nil:
+		r.Problem = "the sandbox can be set up, but a shell does not run in it: " + err.Error()
+		r.Remedy = "if /bin/sh or its libraries lie outside /usr, /bin and /lib, grant their folder to each session; " + orElse
 	case kind == Auto:
 		r.Problem = "namespaces cannot be set up: " + err.Error()
 		r.Remedy = namespaceRemedy() + "; or choose the weaker sandbox landlock; " + orElse
@@ -62,13 +81,17 @@ func diagnose(kind Kind, abi int) Report {
 	return r
 }
 
-// trial builds a whole confinement, with no command in it.
-func trial(level confine.Level, abi int) error {
+func trial(spec confine.Spec) error {
 	ctx, cancel := context.WithTimeout(context.Background(), trialTimeout)
 	defer cancel()
-	p, err := confine.Start(ctx, confine.Spec{Level: level, ABI: abi}, confine.Files{})
-	if err == nil {
-		_, err = p.Wait()
+	var out output
+	p, err := confine.Start(ctx, spec, confine.Files{Stdout: &out, Stderr: &out})
+	if err != nil {
+		return err
+	}
+	code, err := p.Wait()
+	if err == nil && code != 0 {
+		return fmt.Errorf("it exited with the code %d, and said %.200q", code, out.String())
 	}
 	return err
 }
@@ -94,7 +117,9 @@ func limits(kind Kind, abi int) (list []string) {
 			"the names in a denied folder can be listed if a folder above it is readable",
 			"outside the boundary, a file's existence and size can be seen, and its mode, times and attributes changed",
 			"the host's System V IPC can be used, and its processes' priorities and limits changed",
-			"a command has no /proc, and without a network grant no loopback",
+			"a command has no /proc and no /tmp, and without a network grant no loopback",
+			"a grant of one host gives no network, and with a denied host a command that has the whole network does not start",
+			"a command that runs as root cannot write the files of other users",
 		}
 		if abi < confine.ABISignals {
 			list = append(list, "a command can signal the host's processes, and so outlive its call")

@@ -17,7 +17,7 @@ func TestGrants(t *testing.T) {
 		f.allow(tree(f.path("../docs"), read), tree(f.path("../docs/out"), write), exact(f.path("../one/file"), write))
 		f.works(`mkdir d; echo x >d/f; mv d/f g; ln g d/h; cat ../docs/a; echo y >../docs/out/c; printf 2 >../one/file
 			echo t >$TMPDIR/t; echo z >/dev/null; echo z >/dev/stderr; head -c1 /dev/urandom`)
-		f.fails("cat ../outside/secret", "ls $HOME", "ls ..", "ls /", "echo x >../new", "echo x >../docs/a", "rm ../docs/a",
+		f.fails("cat ../outside/secret", "ls $HOME", "ls ../outside", "echo x >../new", "echo x >../docs/a", "rm ../docs/a",
 			"cat ../one/file2", "ln -s ../outside/secret l; cat l", "ln ../docs/a hard", "truncate -s0 ../docs/a", "echo x >/dev/new")
 		f.holds("../one/file", "2")
 		f.holds("../docs/a", "a")

@@ -1,9 +1,14 @@
 package sandbox
 
 import (
+	"fmt"
+	"os"
+	"path"
+	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/turnstate/turnstate/internal/sys/paths"
 	"github.com/turnstate/turnstate/negotiation"
 )
 
@@ -18,23 +23,110 @@ var (
 		"connection refused", "failed to connect", "couldn't connect", "no such host", "enotfound", "eai_again", "enetunreach", "econnrefused"}
 )
 
+// How shells and env report a program that they cannot find.
+var notFound = regexp.MustCompile(`(?m)([\w.+-]+)['’]?: (?:(?:command )?not found|No such file or directory|Permission denied)|"([\w.+-]+)": executable file not found`)
+
 // hint says how to ask for more, if a command's output looks like the sandbox's doing.
-func hint(b negotiation.Boundary, exitCode int, output string) string {
-	output = strings.ToLower(output)
-	shows := func(signs []string) bool {
-		return slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(output, sign) })
+func (l *launch) hint(exitCode int, output string) string {
+	b, lower := l.boundary, strings.ToLower(output)
+	shows := func(signs ...string) bool {
+		return slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(lower, sign) })
 	}
-	offline := exitCode != 0 && !b.Allow.Network && shows(networkSigns)
-	switch {
-	case !b.Negotiable():
+	if !b.Negotiable() {
 		return ""
+	}
+	if hint := l.programHint(output); hint != "" {
+		return hint
+	}
+	if shows("not a git repository") || shows(refusedSigns...) && shows(l.gitSigns()...) {
+		if hint := l.gitHint(); hint != "" {
+			return hint
+		}
+	}
+	offline := exitCode != 0 && !b.Allow.Network && shows(networkSigns...)
+	switch {
 	case offline && b.Deny.Network:
 		return "The sandbox has no network, and it cannot be asked for."
 	case offline:
 		return "The sandbox has no network. If the command needs it, ask with request_boundary and run the command again."
-	case shows(refusedSigns), exitCode != 0 && shows(absentSigns):
+	case shows("could not write config file", "/"+paths.SheltersConfig):
+		return "A repository's config and hooks cannot be changed or asked for, since the user's own git obeys them. " +
+			"For one command use git -c NAME=VALUE; otherwise tell the user what to set."
+	case shows(refusedSigns...), exitCode != 0 && shows(absentSigns...):
 		return "This may be the sandbox: a path outside the boundary looks missing, forbidden or read-only. " +
 			"If the command needs one, ask for it with request_boundary and run the command again. A denied path cannot be asked for."
 	}
 	return ""
+}
+
+// gitSigns are what git says when it cannot write to the workspace's repository.
+func (l *launch) gitSigns() []string {
+	if l.git == nil || l.git.Own.Common == "" {
+		return nil
+	}
+	return []string{strings.ToLower(l.git.Own.Common), ".git/"}
+}
+
+func (l *launch) gitHint() string {
+	if l.git == nil {
+		return ""
+	}
+	folders := l.git.Lacks(l.boundary)
+	if folders == nil {
+		return ""
+	}
+	return fmt.Sprintf("The workspace belongs to the git repository in %s, which the boundary does not let a command write. "+
+		"For git to work, ask with request_boundary to write %s (subtree), and run the command again. Its hooks and config stay read-only.",
+		l.git.Own.Common, strings.Join(folders, " and "))
+}
+
+// programHint names the folder to ask for, if a program that the command did not
+// find is on the host's PATH.
+func (l *launch) programHint(output string) string {
+	for _, match := range notFound.FindAllStringSubmatch(output, maxNames) {
+		name := match[1] + match[2]
+		for _, dir := range l.env.list("PATH") {
+			program, err := paths.Resolve(dir, "./"+name)
+			if info, statErr := os.Stat(program); err != nil || statErr != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {
+				continue
+			}
+			if folders := l.hiding(dir, program); folders != nil {
+				return fmt.Sprintf("%s is installed as %s, which is outside the boundary. "+
+					"Ask with request_boundary to read %s (subtree), and run the command again.", name, path.Join(dir, name), strings.Join(folders, " and "))
+			}
+			break
+		}
+	}
+	return ""
+}
+
+// hiding returns what must be granted for a program to run that dir leads to.
+func (l *launch) hiding(dir, program string) (folders []string) {
+	dir, err := paths.Resolve("", dir)
+	if err != nil {
+		return nil
+	}
+	for _, folder := range []string{dir, path.Dir(program)} {
+		known := slices.ContainsFunc(folders, readable(folder).Within)
+		if verdict, _ := l.boundary.Judge(negotiation.Expansion{Paths: []negotiation.Entry{readable(folder)}}); verdict == negotiation.Askable && !known {
+			folders = append(folders, l.installation(folder))
+		}
+	}
+	return folders
+}
+
+// installation returns the folder above a folder of programs, if that holds their
+// libraries and is not one of the person's general folders.
+func (l *launch) installation(bin string) string {
+	above := path.Dir(bin)
+	home, _ := paths.Resolve("", l.env.get("HOME")) // with none, only the root is too wide
+	if readable(home).Within(above) || above == "/" || above == home+"/.local" {
+		return bin
+	}
+	for _, part := range []string{"lib", "libexec", "pkg", "package.json"} {
+		if _, err := os.Stat(above + "/" + part); err == nil {
+			return above
+		}
+	}
+	return bin
 }

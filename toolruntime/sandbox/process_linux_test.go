@@ -75,7 +75,11 @@ func TestHostIsOutOfSight(t *testing.T) {
 func TestCommandHasNoPrivilege(t *testing.T) {
 	each(t, func(f *fixture) {
 		status := f.works("cat /proc/self/status").out
-		for _, want := range []string{"CapPrm:\t0000000000000000", "CapEff:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2"} {
+		caps := "0000000000000000"
+		if os.Geteuid() == 0 {
+			caps = "000000000000000b" // CAP_CHOWN, CAP_DAC_OVERRIDE and CAP_FOWNER
+		}
+		for _, want := range []string{"CapPrm:\t" + caps, "CapEff:\t" + caps, "NoNewPrivs:\t1", "Seccomp:\t2"} {
 			f.contains(status, want)
 		}
 		f.fails("test -w /proc/sys/kernel/core_pattern", "cat /proc/1/net/dev")
@@ -212,7 +216,7 @@ func TestDoctor(t *testing.T) {
 	out := f.run(Command{Self: true, Args: []string{"no-namespaces"}}).out
 	f.contains(out, "true false namespaces cannot be set up")
 	f.contains(out, "choose the weaker sandbox landlock")
-	if r := diagnose(Landlock, 2); r.Available || !strings.Contains(r.Remedy, "6.2") {
+	if r := diagnose(Landlock, 2, trialShell()); r.Available || !strings.Contains(r.Remedy, "6.2") {
 		t.Errorf("%+v", r)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/turnstate/turnstate/internal/sys/confine"
+	"github.com/turnstate/turnstate/internal/sys/gitrepo"
 	"github.com/turnstate/turnstate/negotiation"
 )
 
@@ -43,18 +44,19 @@ type Sandbox struct {
 	kind  Kind
 	level confine.Level
 	abi   int
+	made  *gitrepo.Made
 }
 
 // New returns a sandbox of this kind, once a trial has shown that it works.
 func New(kind Kind) (*Sandbox, error) {
-	s := &Sandbox{kind: kind, level: kind.level(), abi: confine.LandlockABI()}
+	s := &Sandbox{kind: kind, level: kind.level(), abi: confine.LandlockABI(), made: new(gitrepo.Made)}
 	switch s.level {
 	case "":
 		return nil, fmt.Errorf("the sandbox %q is not auto, landlock, external or off", kind)
 	case confine.Unconfined:
 		return s, nil
 	}
-	if r := diagnose(kind, s.abi); !r.Available {
+	if r := diagnose(kind, s.abi, confine.Spec{}); !r.Available {
 		return nil, fmt.Errorf("%w: %s; %s", ErrUnavailable, r.Problem, r.Remedy)
 	}
 	return s, nil

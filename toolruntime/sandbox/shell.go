@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/turnstate/turnstate/internal/sys/paths"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/toolruntime"
 )
@@ -56,10 +57,11 @@ func (a shellArgs) validate() error {
 
 func (s *Sandbox) shell(ctx context.Context, call *toolruntime.Call, args shellArgs) (shellResult, error) {
 	var out output
-	p, err := s.Start(ctx, Command{
-		Args: []string{"/bin/sh", "-c", args.Command}, Dir: call.Workspace(), Env: call.Environ(),
-		Boundary: call.Boundary, Stdout: &out, Stderr: &out,
-	})
+	env := environ(call.Environ())
+	p, err := s.start(ctx, Command{
+		Args: []string{"/bin/sh", "-c", args.Command}, Dir: call.Workspace(), Env: env,
+		Boundary: call.Boundary, Stdout: &out, Stderr: &out, Workspace: call.Workspace(), TempDir: env.get("TMPDIR"),
+	}, args.names(call.Workspace()))
 	if err != nil {
 		return shellResult{}, fmt.Errorf("the command did not start: %w", err)
 	}
@@ -67,25 +69,48 @@ func (s *Sandbox) shell(ctx context.Context, call *toolruntime.Call, args shellA
 	timer := time.AfterFunc(timeout, p.Kill)
 	code, err := p.Wait()
 	expired := !timer.Stop()
-	switch {
-	case err != nil:
-		return shellResult{}, fmt.Errorf("%w: %w", toolruntime.ErrOutcomeUnknown, err)
-	case code == killed && ctx.Err() != nil:
-		return shellResult{}, context.Cause(ctx)
+	if code == killed && err == nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	} else if err != nil {
+		err = fmt.Errorf("%w: %w", toolruntime.ErrOutcomeUnknown, err)
+	}
+	if err != nil {
+		for _, note := range p.disarmed {
+			err = fmt.Errorf("%w; %s", err, note)
+		}
+		return shellResult{}, err
 	}
 	out.widenGap(call.SafeCut)
 	r := shellResult{ExitCode: code, Output: out.String(), TimedOut: expired && code == killed}
 	if r.TimedOut {
 		r.Hint = fmt.Sprintf("The command was killed after %v. If it needs longer, raise timeout_seconds.", timeout)
 	} else {
-		r.Hint = hint(call.Boundary, code, r.Output)
+		r.Hint = p.launch.hint(code, r.Output)
 	}
-	// Most notes hold for every command, so they wait until they may matter.
-	for _, note := range p.Notes() {
+	// Most of these notes hold for every command, so they wait until they may matter.
+	for _, note := range p.launch.notes {
 		declared := slices.ContainsFunc(call.Need.Paths, func(e negotiation.Entry) bool { return strings.HasPrefix(note, e.Path+" ") })
 		if declared || code != 0 || r.Hint != "" {
 			r.Notes = append(r.Notes, note)
 		}
 	}
+	r.Notes = slices.Concat(r.Notes, p.launch.refusals(), p.disarmed)
 	return r, nil
+}
+
+// names returns the paths that the call spells out. One may be a link to what was
+// granted under another name, which the file tools would follow too.
+func (a shellArgs) names(workspace string) (names []string) {
+	words := strings.FieldsFunc(a.Command, func(r rune) bool { return strings.ContainsRune(" \t\n'\"`;|&<>()=:", r) })
+	words = slices.DeleteFunc(words, func(word string) bool { return !strings.Contains(word, "/") })
+	words = words[:min(len(words), maxNames)]
+	for _, e := range a.Needs.Paths {
+		words = append(words, e.Path)
+	}
+	for _, word := range words {
+		if name, err := paths.Absolute(workspace, word); err == nil {
+			names = append(names, name)
+		}
+	}
+	return names
 }

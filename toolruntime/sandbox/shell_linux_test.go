@@ -69,7 +69,7 @@ func TestShellUnderTheDefaultBoundary(t *testing.T) {
 		t.Errorf("got %s, want %s", r.Content, want)
 	}
 	for _, script := range []string{"cat state/log", "cat state/key", "ls state/log.d/", "mkdir -p state/log.d/x", "mv state old",
-		"cat /etc/shadow", "cat ../outside/secret", "echo x >/etc/new", "mkdir -p .git/hooks"} {
+		"cat /etc/shadow", "cat ../outside/secret", "echo x >/etc/new"} {
 		if r := a.shell(shellArgs{Command: script}); r.ExitCode == 0 || !strings.Contains(r.Hint, "request_boundary") {
 			t.Errorf("%s: %+v", script, r)
 		}
@@ -77,6 +77,7 @@ func TestShellUnderTheDefaultBoundary(t *testing.T) {
 	if r := a.shell(shellArgs{Command: "echo wrong; exit 3"}); r.ExitCode != 3 || r.Hint != "" {
 		t.Errorf("%+v", r)
 	}
+	a.contains(a.shell(shellArgs{Command: "ls -A"}).Output, "f\nstate\n")
 	a.lists("f state")
 }
 
@@ -142,6 +143,9 @@ func TestNetworkHint(t *testing.T) {
 	const out = "curl: (6) Could not resolve host"
 	var b negotiation.Boundary
 	f := fixture{TB: t}
+	hint := func(b negotiation.Boundary, code int, out string) string {
+		return (&launch{boundary: b}).hint(code, out)
+	}
 	f.contains(hint(b, 6, out), "no network. If the command needs it, ask")
 	f.contains(hint(b.Forbid(negotiation.Expansion{Network: true}), 6, out), "cannot be asked for")
 	if got := hint(b.Grant(negotiation.Expansion{Network: true}, negotiation.Allow), 6, out) + hint(negotiation.Boundary{Mode: negotiation.Bypass}, 6, out); got != "" {

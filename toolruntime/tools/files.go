@@ -31,7 +31,8 @@ func need(workspace, name string, access negotiation.Access) (negotiation.Expans
 	return x, x.Validate()
 }
 
-// needToCreate is the need to write a file, and to make its missing folders.
+// needToCreate is the need to write a file, and its folder if that is missing. As
+// for a command, the right to a folder includes making those above it.
 func needToCreate(workspace, name string) (negotiation.Expansion, error) {
 	if strings.HasSuffix(name, "/") {
 		return negotiation.Expansion{}, errors.New("the path ends in a slash, so it names no file")
@@ -40,16 +41,9 @@ func needToCreate(workspace, name string) (negotiation.Expansion, error) {
 	if err != nil {
 		return x, err
 	}
-	topmost := x.Paths[0].Path
-	for {
-		parent, _ := safeopen.Split(topmost)
-		if _, err := os.Lstat(parent); !errors.Is(err, fs.ErrNotExist) || parent == topmost {
-			break
-		}
-		topmost = parent
-	}
-	if topmost != x.Paths[0].Path {
-		x.Paths = append(x.Paths, negotiation.Entry{Path: topmost, Access: negotiation.Write, Scope: negotiation.Subtree})
+	folder, _ := safeopen.Split(x.Paths[0].Path)
+	if _, err := os.Lstat(folder); errors.Is(err, fs.ErrNotExist) {
+		x.Paths = append(x.Paths, negotiation.Entry{Path: folder, Access: negotiation.Write, Scope: negotiation.Subtree})
 	}
 	return x, nil
 }

@@ -52,7 +52,7 @@ func TestARefusalNamesTheLeastThatWouldDo(t *testing.T) {
 	f.read("../ws2/f").says("boundary_required")
 	f.list("../outside").says(needs("../outside", "read", "subtree"))
 	f.edit("../outside/f", "c", "").says(needs("../outside/f", "write", "exact"))
-	f.write("../outside/x/y/f", "").says(needs("../outside/x", "write", "subtree"))
+	f.write("../outside/x/y/f", "").says(needs("../outside/x/y", "write", "subtree"))
 	f.read("fixed/f").ok()
 	for _, r := range []reply{f.read("hidden/f"), f.list("hidden"), f.read("../log"), f.write("fixed/f", ""), f.write("fixed/new", ""),
 		f.edit("fixed/f", "fixed", ""), f.write(".git/hooks/pre-commit", ""), f.write(".git/config", "")} {
@@ -83,7 +83,17 @@ func TestEdit(t *testing.T) {
 		{"one", "two", "x", "one", "old is not in it"},
 		{"a b a", "a", "x", "a b a", "more than once"},
 		{"aaa", "aa", "x", "aaa", "more than once"},
-		{"a\r\nb", "a\nb", "x", "a\r\nb", "its lines end in"},
+		{"a\r\nb\r\n", "a\nb", "x\ny", "x\r\ny\r\n", `"ok":true`},
+		{"a\r\nb\r\n", "a", "a\nmore", "a\r\nmore\r\nb\r\n", `"ok":true`},
+		{"a\r\nb", "b", "b\r\nc\nd", "a\r\nb\r\nc\r\nd", `"ok":true`},
+		{"a\r\nb\r\n", "\nb", "", "a\r\n", `"ok":true`},
+		{"a\r\nb\r\n", "\nb", "\nc\nd", "a\r\nc\r\nd\r\n", `"ok":true`},
+		{"a\r\nb\r\n", "a\r", "c\nd\r", "c\r\nd\r\nb\r\n", `"ok":true`},
+		{"a\r\nb\r\n", "a\r\n", "a\n", "a\r\nb\r\n", `"ok":true`},
+		{"a\r\nb\nc\r\n", "b", "b\nmore", "a\r\nb\nmore\nc\r\n", `"ok":true`},
+		{"a\r\nb\nc\r\n", "c", "c\nmore", "a\r\nb\nc\r\nmore\r\n", `"ok":true`},
+		{"a\nb\n", "a", "a\r\nc", "a\r\nc\nb\n", `"ok":true`},
+		{"a\r\nb\r\na\r\nb", "a\nb", "x", "a\r\nb\r\na\r\nb", "more than once"},
 		{"one", "", "x", "one", "old is empty"},
 		{strings.Repeat("a", maxEdit) + "b", "b", "x", strings.Repeat("a", maxEdit) + "b", "over the limit"},
 	} {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/turnstate/turnstate/internal/sys/paths"
 	"github.com/turnstate/turnstate/internal/sys/safeopen"
 	"github.com/turnstate/turnstate/negotiation"
 )
@@ -53,7 +54,7 @@ func checkAliases(b negotiation.Boundary, path string, file fs.FileInfo, access 
 		if deny.Access == negotiation.Write && access == negotiation.Read {
 			continue
 		}
-		if err := filepath.WalkDir(deny.Path, visit); err != nil {
+		if err := filepath.WalkDir(paths.Actual(deny.Path), visit); err != nil {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"unicode/utf8"
 
+	"github.com/turnstate/turnstate/internal/sys/paths"
 	"github.com/turnstate/turnstate/internal/sys/safeopen"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"
@@ -42,7 +43,7 @@ func readFile() toolruntime.Tool {
 
 func read(call *toolruntime.Call, offset uint64) (r readResult, err error) {
 	b, path := call.Boundary, target(call)
-	folder, name := safeopen.Split(path)
+	folder, name := safeopen.Split(paths.Actual(path))
 	dir, err := safeopen.OpenDir(folder, nil)
 	if err != nil {
 		return r, err

@@ -1,14 +1,13 @@
 package tools
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"strings"
 
+	"github.com/turnstate/turnstate/internal/sys/gitrepo"
 	"github.com/turnstate/turnstate/internal/sys/safeopen"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/toolruntime"
@@ -37,7 +36,7 @@ func writeFile() toolruntime.Tool {
 			return needToCreate(workspace, a.Path)
 		},
 		Run: func(_ context.Context, call *toolruntime.Call, a writeArgs) (writeResult, error) {
-			return writeResult{len(a.Content)}, advise(write(call.Boundary, target(call), []byte(a.Content)))
+			return writeResult{len(a.Content)}, advise(write(call.Boundary, call.Workspace(), target(call), []byte(a.Content)))
 		},
 	}
 }
@@ -53,16 +52,23 @@ func editFile() toolruntime.Tool {
 			return need(workspace, a.Path, negotiation.Write)
 		},
 		Run: func(_ context.Context, call *toolruntime.Call, a editArgs) (writeResult, error) {
-			size, err := edit(call.Boundary, target(call), a.Old, a.New)
+			size, err := edit(call.Boundary, call.Workspace(), target(call), a.Old, a.New)
 			return writeResult{size}, advise(err)
 		},
 	}
 }
 
-func write(b negotiation.Boundary, path string, content []byte) error {
+func write(b negotiation.Boundary, workspace, path string, content []byte) error {
+	b, err := gitrepo.CheckWrite(b, workspace, path)
+	if err != nil {
+		return err
+	}
 	defer lock(path)()
 	folder, name := safeopen.Split(path)
-	dir, err := safeopen.OpenDir(folder, func(missing string) bool { return b.Permits(missing, negotiation.Write) })
+	dir, err := safeopen.OpenDir(folder, func(missing string) bool {
+		// A workspace that has gone is not made again.
+		return b.Permits(folder, negotiation.Write) && missing != workspace
+	})
 	if err != nil {
 		return err
 	}
@@ -77,7 +83,11 @@ func write(b negotiation.Boundary, path string, content []byte) error {
 	return replace(b, dir, name, f, info, content)
 }
 
-func edit(b negotiation.Boundary, path, old, with string) (size int, err error) {
+func edit(b negotiation.Boundary, workspace, path, old, with string) (size int, err error) {
+	b, err = gitrepo.CheckWrite(b, workspace, path)
+	if err != nil {
+		return 0, err
+	}
 	defer lock(path)()
 	folder, name := safeopen.Split(path)
 	dir, err := safeopen.OpenDir(folder, nil)
@@ -97,22 +107,8 @@ func edit(b negotiation.Boundary, path, old, with string) (size int, err error) 
 	if len(content) > maxEdit {
 		return 0, fmt.Errorf("%s is over the limit of %d bytes for edit_file; change it with a program", path, maxEdit)
 	}
-	at, err := onlyMatch(content, old)
-	if err != nil {
+	if content, err = substitute(content, old, with); err != nil {
 		return 0, fmt.Errorf("%s is unchanged: %w", path, err)
 	}
-	content = bytes.Join([][]byte{content[:at], content[at+len(old):]}, []byte(with))
 	return len(content), replace(b, dir, name, f, info, content)
-}
-
-func onlyMatch(content []byte, old string) (at int, err error) {
-	switch at = bytes.Index(content, []byte(old)); {
-	case at < 0 && bytes.Contains(content, []byte(strings.ReplaceAll(old, "\n", "\r\n"))):
-		return 0, errors.New(`its lines end in \r\n, so those of old and new must too`)
-	case at < 0:
-		return 0, errors.New("old is not in it. Read the file, and copy the text exactly, white space included")
-	case bytes.Contains(content[at+1:], []byte(old)):
-		return 0, errors.New("old is in it more than once. Add the text around it until only one place matches")
-	}
-	return at, nil
 }

@@ -9,27 +9,30 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/turnstate/turnstate/internal/sys/placeholder"
 	"github.com/turnstate/turnstate/negotiation"
 )
 
-// backstage is a folder that only a capability opens.
+// backstage is where mounts go that no command is to use.
 const backstage = "/dev/.sandbox"
 
 // covers are what deny entries are enforced with.
 type covers struct {
-	file, dir node // empty, and open to nobody
+	file, dir node // open to no command
 	pins      node // the top of a stack of mounts
 	pinned    map[string]bool
+	tmp       bool // whether /tmp is private
 }
 
-func newCovers(root int) (*covers, error) {
-	c := &covers{pinned: map[string]bool{}}
-	var errs [5]error
-	c.file, errs[0] = place(root, backstage+"/file", false)
-	c.dir, errs[1] = place(root, backstage+"/dir", true)
-	c.pins, errs[2] = place(root, backstage+"/pins", true)
-	errs[3] = unix.Fchmodat(root, backstage[1:]+"/dir", 0, 0)
-	errs[4] = unix.Fchmodat(root, backstage[1:], 0, 0)
+// newCovers borrows two entries of the supervisor's in /proc. Only a process
+// that may trace the supervisor can open them. A file of mode 0 would not do,
+// since a command that runs as root overrides permissions.
+func newCovers(r *root) (*covers, error) {
+	c := &covers{pinned: map[string]bool{}, tmp: r.tmp != nil}
+	var errs [3]error
+	c.file, errs[0] = open(r.fd, "proc/1/auxv")
+	c.dir, errs[1] = open(r.fd, "proc/1/fdinfo")
+	c.pins, errs[2] = place(r.fd, backstage, frameFolder)
 	return c, errors.Join(errs[:]...)
 }
 
@@ -85,8 +88,13 @@ func (s *supervisor) descend(c *covers, d negotiation.Entry, dir node, above str
 	if err == nil {
 		defer n.close()
 	}
+	absent := errors.Is(err, unix.ENOENT) || n.placeholder
+	// What lies directly in a private /tmp is a mount point, or not the host's.
+	private := c.tmp && above == tmpFolder && name != d.Path
 	switch {
-	case errors.Is(err, unix.ENOENT) || n.mode == placeholderMode:
+	case private && (absent || !n.isDir()):
+		return nil
+	case absent:
 		return s.reserve(c, d, dir, name)
 	case errors.Is(err, unix.ENAMETOOLONG):
 		return nil // nothing can have that name
@@ -105,7 +113,7 @@ func (s *supervisor) descend(c *covers, d negotiation.Entry, dir node, above str
 			s.note("%s is read-only, so that it cannot become a folder that holds the denied path %s", name, d.Path)
 		}
 		return freeze(n)
-	case mutable(dir):
+	case mutable(dir) && !private:
 		if err := c.pin(name, n); err != nil {
 			return err
 		}
@@ -118,18 +126,31 @@ func (s *supervisor) reserve(c *covers, d negotiation.Entry, dir node, name stri
 	if !mutable(dir) {
 		return nil
 	}
-	n, err := s.holds.take(dir, name)
+	mode := uint32(placeholder.Socket)
+	if slices.Contains(s.Blank, name) {
+		mode = placeholder.Blank
+	}
+	n, err := s.hold(dir, name, mode)
 	if err != nil {
 		return s.giveUp(d, dir, path.Dir(name), fmt.Errorf("making a placeholder: %w", err))
 	}
 	defer n.close()
-	if n.mode != placeholderMode { // it was created just now
+	if !n.placeholder { // it was created just now
 		return s.descend(c, d, dir, path.Dir(name))
 	}
 	if name != d.Path && mutable(n) {
 		s.note("%s cannot be created by a command, because it would hold the denied path %s; it must exist before the command starts", name, d.Path)
 	}
 	return freeze(n)
+}
+
+// hold opens name, which lies in dir, making it a placeholder if it is missing.
+func (s *supervisor) hold(dir node, name string, mode uint32) (node, error) {
+	if err := s.holds.Take(dir.fd, name, mode); err != nil {
+		return node{}, err
+	}
+	s.held = append(s.held, name)
+	return open(dir.fd, path.Base(name))
 }
 
 // giveUp makes all of dir read-only, when d cannot be covered inside it.

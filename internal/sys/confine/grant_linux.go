@@ -3,13 +3,12 @@ package confine
 import (
 	"errors"
 	"fmt"
-	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/turnstate/turnstate/internal/sys/placeholder"
 	"github.com/turnstate/turnstate/negotiation"
 )
 
@@ -19,8 +18,9 @@ var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/d
 // A node is an open place in the file system. Mounts and rules are made from
 // its descriptor, so a later change to the path cannot redirect them.
 type node struct {
-	fd   int
-	mode uint32
+	fd          int
+	mode        uint32
+	placeholder bool
 }
 
 func (n node) isDir() bool  { return n.mode&unix.S_IFMT == unix.S_IFDIR }
@@ -36,7 +36,7 @@ func open(dir int, name string) (node, error) {
 	}
 	var stat unix.Stat_t
 	err = unix.Fstat(fd, &stat)
-	return node{fd, stat.Mode}, err
+	return node{fd, stat.Mode, placeholder.Is(&stat)}, err
 }
 
 // A grant is an allow entry that the kernel can express.
@@ -46,70 +46,103 @@ type grant struct {
 	write bool
 }
 
+func within(name, dir string) bool { return negotiation.Entry{Path: name}.Within(dir) }
+
 func byPath(a, b negotiation.Entry) int { return strings.Compare(a.Path, b.Path) }
 
-// openGrants returns the grants, parents first, less what a deny entry takes
-// away whole and what another grant covers.
-func (s *supervisor) openGrants() (grants []grant, err error) {
-	allow := slices.Concat(s.Allow, s.implied())
+// eachGrant calls use with each grant, parents first, less what a deny entry
+// takes away whole and what another grant covers. Only one is open at a time, so
+// their number is not bounded by the limit on descriptors.
+func (s *supervisor) eachGrant(use func(grant) error) error {
+	allow := slices.Clone(s.Allow)
 	slices.SortStableFunc(allow, byPath)
 	denies := negotiation.Boundary{Mode: negotiation.Bypass, Deny: negotiation.Expansion{Paths: s.Deny}}
+	var used []grant
 	for _, e := range allow {
 		write := e.Access == negotiation.Write && denies.Permits(e.Path, negotiation.Write)
-		covered := slices.ContainsFunc(grants, func(g grant) bool { return e.Within(g.path) && (g.write || !write) })
+		covered := slices.ContainsFunc(used, func(g grant) bool { return e.Within(g.path) && (g.write || !write) })
 		if covered || !denies.Permits(e.Path, negotiation.Read) {
 			continue
 		}
-		switch n, err := open(unix.AT_FDCWD, e.Path); {
-		case e.Within("/proc") || e.Path == "/dev":
-			s.note("%s is not granted: a command cannot be given the host's processes or devices", e.Path)
-		case errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || n.mode == placeholderMode:
-			s.note("%s is not granted: it does not exist; create it first, or ask for the folder that holds it", e.Path)
-		case errors.Is(err, unix.ELOOP) || n.isLink():
-			s.note("%s is not granted: it now leads through a symbolic link; ask for the link's target", e.Path)
-		case errors.Is(err, unix.EACCES):
-			s.note("%s is not granted: its owner's permissions forbid it", e.Path)
-		case err != nil:
-			return nil, fmt.Errorf("opening %s: %w", e.Path, err)
-		case n.isDir() && e.Scope != negotiation.Subtree:
-			s.note("%s is not granted: it is a folder, and the entry is exact; ask for its subtree", e.Path)
-		default:
-			grants = append(grants, grant{n, e.Path, write})
+		n, err := s.openGrant(e, write)
+		if why, ok := errors.AsType[notGranted](err); ok {
+			s.note("%s is not granted: %s", e.Path, why)
+			continue
 		}
+		if err != nil {
+			return fmt.Errorf("opening %s: %w", e.Path, err)
+		}
+		g := grant{n, e.Path, write}
+		err = use(g)
+		n.close()
+		if err != nil {
+			return err
+		}
+		used = append(used, g)
 	}
-	return grants, nil
+	return nil
 }
 
-// implied returns what the command must read to do what it was granted.
-func (s *supervisor) implied() (entries []negotiation.Entry) {
-	add := func(name, suffix string) {
-		if target, err := resolve(name); err == nil && strings.HasSuffix(target, suffix) {
-			entries = append(entries, negotiation.Entry{Path: target, Access: negotiation.Read, Scope: negotiation.Subtree})
+// notGranted says why the kernel cannot express an allow entry.
+type notGranted string
+
+func (why notGranted) Error() string { return string(why) }
+
+const (
+	missing     notGranted = "it does not exist; create it first, or ask for the folder that holds it"
+	throughLink notGranted = "it now leads through a symbolic link; ask for the link's target"
+)
+
+// openGrant opens e's path. A missing folder that may be written is made first,
+// since a mount needs something to show. The working folder never is: if that is
+// gone, the command must not start.
+func (s *supervisor) openGrant(e negotiation.Entry, write bool) (node, error) {
+	if e.Within("/proc") || e.Path == "/dev" {
+		return node{}, notGranted("a command cannot be given the host's processes or devices")
+	}
+	n, err := open(unix.AT_FDCWD, e.Path)
+	if errors.Is(err, unix.ENOENT) && write && e.Scope == negotiation.Subtree && !within(s.Dir, e.Path) {
+		if n, err = s.makeFolder(e.Path); err != nil {
+			return node{}, notGranted("it does not exist, and cannot be made: " + err.Error())
 		}
 	}
-	if s.Network {
-		add("/etc/resolv.conf", "resolv.conf") // often a link into /run
+	switch {
+	case errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR):
+		return node{}, missing
+	case errors.Is(err, unix.ELOOP):
+		return node{}, throughLink
+	case errors.Is(err, unix.EACCES):
+		return node{}, notGranted("its owner's permissions forbid it")
+	case err != nil:
+		return node{}, err
+	case n.placeholder:
+		err = missing
+	case n.isLink():
+		err = throughLink
+	case n.isDir() && e.Scope != negotiation.Subtree:
+		err = notGranted("it is a folder, and the entry is exact; ask for its subtree")
+	default:
+		return n, nil
 	}
-	if s.Self && dynamic() {
-		for _, name := range []string{"/lib", "/lib64", "/usr/lib", "/usr/lib64", "/etc/ld.so.cache"} {
-			add(name, "")
-		}
-	}
-	return entries
+	n.close()
+	return node{}, err
 }
 
-// resolve is filepath.EvalSymlinks, whose package is initialised late.
-func resolve(name string) (string, error) {
-	fd, err := unix.Open(name, unix.O_PATH|unix.O_CLOEXEC, 0)
+func (s *supervisor) makeFolder(name string) (node, error) {
+	top, err := open(unix.AT_FDCWD, "/")
 	if err != nil {
-		return "", err
+		return node{}, err
 	}
-	defer unix.Close(fd)
-	return os.Readlink("/proc/self/fd/" + strconv.Itoa(fd))
+	defer top.close()
+	n, err := place(top.fd, name, unix.S_IFDIR|0o777)
+	if err == nil {
+		s.note("%s did not exist, so it was made as an empty folder before the command started", name)
+	}
+	return n, err
 }
 
-// dynamic reports whether this executable may need a loader.
-func dynamic() bool {
+// Dynamic reports whether this executable may need a loader.
+func Dynamic() bool {
 	const loaderAddress = 7 // AT_BASE
 	vector, err := unix.Auxv()
 	return err != nil || slices.ContainsFunc(vector, func(pair [2]uintptr) bool { return pair[0] == loaderAddress && pair[1] != 0 })

@@ -52,28 +52,14 @@ func newRuleset(abi int) (ruleset, error) {
 	return ruleset{fd, rights(attr.Handled_access_fs)}, syscallError("landlock_create_ruleset", errno)
 }
 
-func (s *supervisor) ruleset(grants []grant) (ruleset, error) {
+// ruleset returns the rules that every command gets.
+func (s *supervisor) ruleset() (ruleset, error) {
 	if s.Level == Namespaces && s.ABI < abiRefer {
 		return ruleset{}, nil
 	}
 	r, err := newRuleset(s.ABI)
 	if err != nil {
 		return r, err
-	}
-	for _, g := range grants {
-		switch {
-		case g.write:
-			err = errors.Join(err, r.allow(g.node, writeRights))
-		case s.Level == Landlock:
-			err = errors.Join(err, r.allowAround(g, s.Deny))
-		default:
-			err = errors.Join(err, r.allow(g.node, readRights))
-		}
-	}
-	for _, d := range s.Deny {
-		if s.Level == Landlock && slices.ContainsFunc(grants, func(g grant) bool { return g.write && d.Within(g.path) }) {
-			s.note("%s is denied, but Landlock alone cannot protect it inside a writable folder", d.Path)
-		}
 	}
 	for _, name := range devices {
 		err = errors.Join(err, r.allowPath(name, writeRights))
@@ -82,6 +68,21 @@ func (s *supervisor) ruleset(grants []grant) (ruleset, error) {
 		err = errors.Join(err, r.allowPath(selfPath, readRights))
 	}
 	return r, err
+}
+
+// landlockAlone adds the grants to r, for a command that has no root of its own.
+func (s *supervisor) landlockAlone(r ruleset) error {
+	return s.eachGrant(func(g grant) error {
+		if !g.write {
+			return r.allowAround(g, s.Deny)
+		}
+		for _, d := range s.Deny {
+			if d.Within(g.path) {
+				s.note("%s is denied, but Landlock alone cannot protect it inside a writable folder", d.Path)
+			}
+		}
+		return r.allow(g.node, writeRights)
+	})
 }
 
 func (r ruleset) allow(n node, granted rights) error {
@@ -109,7 +110,7 @@ func (r ruleset) allowPath(name string, granted rights) error {
 	if err := unix.Fstat(fd, &stat); err != nil {
 		return err
 	}
-	return r.allow(node{fd, stat.Mode}, granted)
+	return r.allow(node{fd: fd, mode: stat.Mode}, granted)
 }
 
 // allowAround lets g be read except for the hidden paths in it. A rule cannot

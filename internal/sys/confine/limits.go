@@ -16,11 +16,15 @@ const (
 	ABISockets = 9
 )
 
+// ProxyPort is where a command finds its proxy. It lies above the ports that
+// Linux hands out, and no well-known server uses it.
+const ProxyPort = 61080
+
 const (
 	// killDelay is how long a supervisor may take to tidy up before it is killed.
 	killDelay = 5 * time.Second
-	// lockDelay is how long a launch waits for a folder that another is sweeping.
-	lockDelay = 2 * time.Second
+	// connectDelay bounds the wait for a command's own server, if its backlog is full.
+	connectDelay = 30 * time.Second
 	// maxMessage is above any boundary plus any arguments that exec accepts.
 	maxMessage = 16 << 20
 )

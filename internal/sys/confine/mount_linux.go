@@ -63,27 +63,52 @@ func seal(mount int) error {
 	return os.NewSyscallError("mount_setattr", unix.MountSetattr(mount, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: readOnly}))
 }
 
-// place opens name below root, making what is missing of it. The folders that
-// it makes can be crossed but not listed, like any other that is not granted.
-func place(root int, name string, dir bool) (node, error) {
+// The modes of what is made only to be mounted on.
+const (
+	frameFolder = unix.S_IFDIR | 0o555
+	frameFile   = unix.S_IFREG
+)
+
+// place opens name below root, following no link. If it is missing it is made
+// with this mode, as are the folders above it.
+func place(root int, name string, mode uint32) (node, error) {
 	name = strings.TrimPrefix(name, "/")
 	n, err := open(root, "./"+name)
 	if !errors.Is(err, unix.ENOENT) {
 		return n, err
 	}
 	cut := strings.LastIndexByte(name, '/') + 1
-	parent, err := place(root, strings.TrimSuffix(name[:cut], "/"), true)
+	parent, err := place(root, strings.TrimSuffix(name[:cut], "/"), mode&^unix.S_IFMT|frameFolder)
 	if err != nil {
 		return node{}, err
 	}
 	defer parent.close()
-	if dir {
-		err = unix.Mkdirat(parent.fd, name[cut:], 0o111)
+	if mode&unix.S_IFMT == unix.S_IFDIR {
+		err = unix.Mkdirat(parent.fd, name[cut:], mode&^unix.S_IFMT)
 	} else {
-		err = unix.Mknodat(parent.fd, name[cut:], unix.S_IFREG, 0)
+		err = unix.Mknodat(parent.fd, name[cut:], mode, 0)
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, unix.EEXIST) { // another command may have been quicker
 		return node{}, err
 	}
 	return open(parent.fd, name[cut:])
+}
+
+// procTimes returns the attributes for access times that the host's /proc has.
+// In a user namespace the kernel refuses a new /proc that has any others.
+func procTimes() (attr int, err error) {
+	var fs unix.Statfs_t
+	if err := unix.Statfs("/proc", &fs); err != nil {
+		return 0, os.NewSyscallError("statfs", err)
+	}
+	switch {
+	case fs.Flags&unix.ST_NOATIME != 0:
+		attr = unix.MOUNT_ATTR_NOATIME
+	case fs.Flags&unix.ST_RELATIME == 0:
+		attr = unix.MOUNT_ATTR_STRICTATIME
+	}
+	if fs.Flags&unix.ST_NODIRATIME != 0 {
+		attr |= unix.MOUNT_ATTR_NODIRATIME
+	}
+	return attr, nil
 }

@@ -3,6 +3,7 @@ package confine
 import (
 	"errors"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -17,7 +18,7 @@ var errUncovered = errors.New("the command was killed because a denied path was 
 func (s *supervisor) wait(pid int) (int, error) {
 	stopped := make(chan error, 1)
 	go func() {
-		stopped <- s.watch()
+		stopped <- s.watch(pid)
 		_ = unix.Kill(pid, unix.SIGKILL) // it may just have exited
 	}()
 	for {
@@ -40,15 +41,20 @@ func (s *supervisor) wait(pid int) (int, error) {
 
 // watch blocks until the command must end. The kernel drops a mount when its
 // mount point is unlinked or renamed over in another namespace.
-func (s *supervisor) watch() error {
+func (s *supervisor) watch(pid int) error {
 	fds := []unix.PollFd{{Fd: controlFD, Events: unix.POLLIN}, {Fd: int32(s.mounts), Events: unix.POLLPRI}}
 	for {
 		switch _, err := unix.Poll(fds, -1); {
 		case errors.Is(err, unix.EINTR):
 		case fds[1].Revents != 0:
 			return errUncovered
-		default:
+		case err != nil:
 			return os.NewSyscallError("poll", err)
+		default:
+			if message, _ := receive(s.control); !slices.Equal(message, []string{terminate}) {
+				return nil // the host has hung up
+			}
+			_ = unix.Kill(-pid, unix.SIGTERM) // it may just have exited
 		}
 	}
 }

@@ -3,33 +3,47 @@ package confine
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
+	"path"
+	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/turnstate/turnstate/negotiation"
 )
 
 // isolate enters a root that holds only the grants, with the denied paths covered.
-func (s *supervisor) isolate(grants []grant, rules ruleset) error {
+func (s *supervisor) isolate(rules ruleset) error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("making the mounts private: %w", err)
 	}
-	r, err := newRoot(grants)
+	r, err := s.newRoot(rules)
 	if err != nil {
 		return fmt.Errorf("making the root: %w", err)
 	}
 	if err := r.furnish(rules); err != nil {
 		return err
 	}
-	for _, g := range grants {
-		if g.path == "/" {
-			continue
+	if err := s.mountTmp(r, rules); err != nil {
+		return fmt.Errorf("mounting %s: %w", tmpFolder, err)
+	}
+	err = s.eachGrant(func(g grant) error {
+		err := rules.allow(g.node, g.rights())
+		if err == nil && g.path != "/" {
+			err = r.show(g.node, g.path, g.attr())
 		}
-		if err := r.show(g.node, g.path, g.attr()); err != nil {
-			return err
+		r.shown = append(r.shown, g.path)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for _, l := range slices.Concat(deviceLinks, s.Links) {
+		if err := r.link(l); err != nil {
+			return fmt.Errorf("making the link %s: %w", l.Path, err)
 		}
 	}
-	c, err := newCovers(r.fd)
+	c, err := newCovers(r)
 	if err != nil {
 		return fmt.Errorf("making the covers: %w", err)
 	}
@@ -52,34 +66,70 @@ func (g grant) attr() uint64 {
 	return readOnly
 }
 
+func (g grant) rights() rights {
+	if g.write {
+		return writeRights
+	}
+	return readRights
+}
+
 // A root is the file tree that the command will see.
 type root struct {
 	fd     int
-	from   node  // the host's root, if that is granted
-	frames []int // mounts that only hold others, and end up read-only
+	frames []int    // mounts that only hold others, and end up read-only
+	shown  []string // the paths of the grants
+	tmp    *tmp     // nil unless /tmp is private
 }
 
-func newRoot(grants []grant) (r root, err error) {
-	var attr uint64
-	for _, g := range grants {
-		if g.path == "/" {
-			r.from, attr = g.node, g.attr()
-		}
+// granted returns how much of a whole folder the spec grants.
+func (s *supervisor) granted(name string) (read, write bool) {
+	b := negotiation.Boundary{Allow: negotiation.Expansion{Paths: s.Allow}, Deny: negotiation.Expansion{Paths: s.Deny}}
+	permits := func(access negotiation.Access) bool {
+		verdict, _ := b.Judge(negotiation.Expansion{Paths: []negotiation.Entry{{Path: name, Access: access, Scope: negotiation.Subtree}}})
+		return verdict == negotiation.Covered
 	}
-	if r.from.isDir() {
-		r.fd, err = clone(r.from, attr)
-	} else {
-		r.fd, err = fresh("tmpfs", writable, "mode=111")
-		r.frames = []int{r.fd}
+	return permits(negotiation.Read), permits(negotiation.Write)
+}
+
+// newRoot mounts the host's root if that is granted, and otherwise an empty one.
+// Paths go on leading into the host's tree until [root.enter].
+func (s *supervisor) newRoot(rules ruleset) (r *root, err error) {
+	r = new(root)
+	if read, write := s.granted("/"); read {
+		g := grant{write: write}
+		if g.node, err = open(unix.AT_FDCWD, "/"); err == nil {
+			r.fd, err = clone(g.node, g.attr())
+		}
+	} else if r.fd, err = r.frame(); err == nil {
+		// Only what is granted exists, so every folder may be listed.
+		err = rules.allow(node{fd: r.fd, mode: unix.S_IFDIR}, unix.LANDLOCK_ACCESS_FS_READ_DIR)
 	}
 	if err != nil {
-		return r, err
+		return nil, err
 	}
 	return r, os.NewSyscallError("move_mount", unix.MoveMount(r.fd, "", unix.AT_FDCWD, "/", unix.MOVE_MOUNT_F_EMPTY_PATH))
 }
 
+func (r *root) frame() (int, error) {
+	mount, err := fresh("tmpfs", writable, "mode=555")
+	r.frames = append(r.frames, mount)
+	return mount, err
+}
+
+// place opens name in the root, making it if it is missing.
+func (r *root) place(name string, mode uint32) (node, error) {
+	if r.tmp != nil && within(name, tmpFolder) {
+		return r.tmp.place(r, name, mode)
+	}
+	return place(r.fd, name, mode)
+}
+
 func (r *root) show(n node, name string, attr uint64) error {
-	at, err := place(r.fd, name, n.isDir())
+	mode := uint32(frameFile)
+	if n.isDir() {
+		mode = frameFolder
+	}
+	at, err := r.place(name, mode)
 	if err == nil {
 		defer at.close()
 		err = bind(n, at, attr)
@@ -90,66 +140,28 @@ func (r *root) show(n node, name string, attr uint64) error {
 	return nil
 }
 
-// furnish adds a private /proc and /dev.
-func (r *root) furnish(rules ruleset) error {
-	for _, m := range []struct {
-		name, kind string
-		attr       int
-		rights     rights
-		options    []string
-	}{
-		// Root needs no capability to write to /proc/sys. The supervisor is
-		// hidden, since its entry would show the host's network.
-		{"/proc", "proc", readOnly, readRights, []string{"hidepid=ptraceable"}},
-		{"/dev", "tmpfs", writable, unix.LANDLOCK_ACCESS_FS_READ_DIR, []string{"mode=755"}},
-		{"/dev/shm", "tmpfs", writable, writeRights, []string{"mode=1777"}},
-		{"/dev/pts", "devpts", unix.MOUNT_ATTR_NOSUID, writeRights, []string{"ptmxmode=666"}},
-	} {
-		mount, err := fresh(m.kind, m.attr, m.options...)
-		if err != nil {
-			return fmt.Errorf("mounting %s: %w", m.name, err)
-		}
-		at, err := place(r.fd, m.name, true)
-		if err == nil {
-			err = errors.Join(attach(mount, at), rules.allow(node{mount, unix.S_IFDIR}, m.rights))
-		}
-		if err != nil {
-			return fmt.Errorf("mounting %s: %w", m.name, err)
-		}
-		if m.name == "/dev" {
-			r.frames = append(r.frames, mount)
-		}
+// link makes l, unless a grant shows the host's own or its name is taken.
+func (r *root) link(l Link) error {
+	hosts := slices.ContainsFunc(r.shown, func(dir string) bool { return within(l.Path, dir) })
+	if within(l.Path, "/proc") || hosts && !slices.Contains(deviceLinks, l) {
+		return nil
 	}
-	for _, name := range devices {
-		n, err := open(unix.AT_FDCWD, name)
-		if err == nil {
-			err = r.show(n, name, device)
-		}
-		if err != nil && !errors.Is(err, unix.ENOENT) {
-			return err
-		}
+	parent, err := r.place(path.Dir(l.Path), frameFolder)
+	if err != nil {
+		return err
+	}
+	defer parent.close()
+	if r.tmp != nil && path.Dir(l.Path) == tmpFolder {
+		r.tmp.dropStale(l)
+	}
+	if err := unix.Symlinkat(l.Target, parent.fd, path.Base(l.Path)); !errors.Is(err, unix.EEXIST) {
+		return os.NewSyscallError("symlink", err)
 	}
 	return nil
 }
 
-// enter adds the usual links, and leaves the host's tree for good.
-func (r *root) enter() error {
-	links := map[string]string{"dev/fd": "/proc/self/fd", "dev/ptmx": "pts/ptmx",
-		"dev/stdin": "fd/0", "dev/stdout": "fd/1", "dev/stderr": "fd/2"}
-	top, err := os.ReadDir("/")
-	if err != nil {
-		return err
-	}
-	for _, entry := range top { // such as /bin, for /usr/bin
-		if entry.Type() == fs.ModeSymlink && !r.from.isDir() {
-			if links[entry.Name()], err = os.Readlink("/" + entry.Name()); err != nil {
-				return err
-			}
-		}
-	}
-	for name, target := range links {
-		err = errors.Join(err, os.NewSyscallError("symlink", unix.Symlinkat(target, r.fd, name)))
-	}
+// enter leaves the host's tree for good.
+func (r *root) enter() (err error) {
 	for _, mount := range r.frames {
 		err = errors.Join(err, seal(mount))
 	}

@@ -38,7 +38,29 @@ type Spec struct {
 	Allow, Deny []negotiation.Entry
 	Network     bool
 	ABI         int // the version of Landlock to use, at most [LandlockABI]
+
+	// Complete, if set, may change what the command can reach: Env, Allow, Deny, Tmp,
+	// Links and Blank. It runs while the supervisor starts, so it adds no delay.
+	Complete func(*Spec) error
+
+	// The rest is for namespaces only.
+
+	// Proxy gives the command a private network that leads to [Process.Gateway].
+	Proxy bool
+	// Tmp is the host's folder that is shown as /tmp. Without one, /tmp is in memory.
+	Tmp string
+	// Links are made where no grant shows the host's own. They grant nothing.
+	Links []Link
+	// Blank lists the denied paths that are held by an empty file while they are
+	// missing, because a program would fail on the usual placeholder.
+	Blank []string
+
+	// powers are the capabilities that the command keeps, as a bit set.
+	powers int
 }
+
+// A Link is a symbolic link, with both paths resolved.
+type Link struct{ Path, Target string }
 
 // Files are what a command has open when it starts.
 type Files struct {

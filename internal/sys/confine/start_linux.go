@@ -23,19 +23,45 @@ func Start(ctx context.Context, s Spec, files Files) (*Process, error) {
 	if err != nil {
 		return nil, os.NewSyscallError("socketpair", err)
 	}
+	if s.Level == Namespaces && !s.Self {
+		s.powers = rootAccess().powers
+	}
 	c := &child{control: os.NewFile(uintptr(pair[0]), "supervisor")}
 	if err := c.start(s, files, os.NewFile(uintptr(pair[1]), "host")); err != nil {
 		c.control.Close()
+		c.gateway.Close()
 		return nil, fmt.Errorf("starting the supervisor: %w", err)
 	}
 	c.stop = context.AfterFunc(ctx, c.hangUp)
+	if s.Complete != nil {
+		if err := s.Complete(&s); err != nil {
+			c.gateway.Close()
+			_, _ = c.finish(nil, err) // which only kills the supervisor
+			return nil, err
+		}
+	}
 	var reply []string
 	if err = send(c.control, s.encode()...); err == nil {
 		reply, err = receive(c.control)
 	}
 	if err == nil && reply[0] == started {
-		return &Process{Notes: reply[1:], Wait: func() (int, error) { return c.finish(receive(c.control)) }}, nil
+		p := &Process{
+			Notes:     reply[1:],
+			Wait:      func() (int, error) { return c.finish(receive(c.control)) },
+			Terminate: func() { _ = send(c.control, terminate) }, // it may have ended
+		}
+		if s.Proxy {
+			p.Gateway, err = newGateway(c.gateway)
+		}
+		if err == nil {
+			return p, nil
+		}
+		c.hangUp()
+		c.gateway.Close()
+		_, waitErr := p.Wait()
+		return nil, errors.Join(err, waitErr)
 	}
+	c.gateway.Close()
 	if _, err = c.finish(reply, err); ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
@@ -46,6 +72,7 @@ func Start(ctx context.Context, s Spec, files Files) (*Process, error) {
 type child struct {
 	process *os.Process
 	control *os.File
+	gateway *os.File // nil without a proxy
 	streams streams
 	stop    func() bool
 }
@@ -57,9 +84,19 @@ func (c *child) start(s Spec, files Files, control *os.File) error {
 	if err != nil {
 		return err
 	}
+	inherited := append(standard, control)
+	if s.Proxy {
+		pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+		if err != nil {
+			return os.NewSyscallError("socketpair", err)
+		}
+		theirs := os.NewFile(uintptr(pair[1]), "host")
+		defer theirs.Close()
+		c.gateway, inherited = os.NewFile(uintptr(pair[0]), "gateway"), append(inherited, theirs)
+	}
 	c.process, err = os.StartProcess(selfPath, []string{supervisorName}, &os.ProcAttr{
 		Env:   []string{"GOMAXPROCS=2"},
-		Files: append(standard, control),
+		Files: inherited,
 		Sys:   attributes(s),
 	})
 	return err
@@ -100,6 +137,12 @@ func attributes(s Spec) *syscall.SysProcAttr {
 	attr.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID
 	attr.UidMappings = []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}}
 	attr.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}}
+	if s.powers != 0 {
+		attr.UidMappings, attr.GidMappings = rootAccess().users, rootAccess().groups
+	}
+	if s.Proxy {
+		attr.Cloneflags |= unix.CLONE_NEWNET
+	}
 	attr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_DAC_OVERRIDE}
 	return attr
 }

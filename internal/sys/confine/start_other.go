@@ -13,6 +13,9 @@ import (
 // LandlockABI returns zero: Landlock is Linux's.
 func LandlockABI() int { return 0 }
 
+// Dynamic is of no account on this system.
+func Dynamic() bool { return false }
+
 // Start returns once the command runs. It is killed when ctx ends. With no
 // supervisor on this system, it can outlive a host that is killed.
 func Start(ctx context.Context, s Spec, files Files) (p *Process, err error) {
@@ -36,7 +39,7 @@ func Start(ctx context.Context, s Spec, files Files) (p *Process, err error) {
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	return &Process{Wait: func() (int, error) {
+	return &Process{Terminate: func() { terminateGroup(cmd) }, Wait: func() (int, error) {
 		err := cmd.Wait()
 		_ = cmd.Cancel() // fails when nothing is left
 		if cmd.ProcessState == nil {

@@ -12,6 +12,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/turnstate/turnstate/internal/sys/placeholder"
 )
 
 func init() {
@@ -20,7 +22,7 @@ func init() {
 	}
 	s := supervisor{control: os.NewFile(controlFD, "host"), mounts: -1}
 	code, err := s.run()
-	s.holds.release()
+	s.release()
 	var failure string
 	if err != nil {
 		failure = err.Error()
@@ -37,12 +39,22 @@ type supervisor struct {
 	Spec
 	control *os.File
 	notes   []string
-	holds   holds
+	holds   placeholder.Holds
+	held    []string // the placeholders that are mounted on
 	mounts  int // signals a change to the mounts; -1 without namespaces
 }
 
 func (s *supervisor) note(format string, args ...any) {
 	s.notes = append(s.notes, fmt.Sprintf(format, args...))
+}
+
+// release is for when no process of the command is left. A mount point cannot
+// be removed from inside its namespace, so the placeholders are unmounted first.
+func (s *supervisor) release() {
+	for _, name := range s.held {
+		_ = unix.Unmount(name, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW) // the next command sweeps what stays
+	}
+	s.holds.Release()
 }
 
 func (s *supervisor) run() (int, error) {
@@ -103,17 +115,19 @@ func (s *supervisor) prepare() (rules ruleset, err error) {
 	if s.Level == Unconfined {
 		return rules, nil
 	}
-	grants, err := s.openGrants()
-	if err != nil {
-		return rules, err
-	}
-	if rules, err = s.ruleset(grants); err != nil {
+	if rules, err = s.ruleset(); err != nil {
 		return rules, fmt.Errorf("building the Landlock rules: %w", err)
 	}
 	if s.Level == Namespaces {
-		if err := s.isolate(grants, rules); err != nil {
-			return rules, err
-		}
+		err = s.isolate(rules)
+	} else {
+		err = s.landlockAlone(rules)
+	}
+	if err == nil && s.Proxy {
+		err = openGateway()
+	}
+	if err != nil {
+		return rules, err
 	}
 	// Now the command cannot trace the supervisor or borrow its descriptors.
 	return rules, os.NewSyscallError("prctl", unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0))

@@ -11,16 +11,18 @@ import (
 	"github.com/turnstate/turnstate/negotiation"
 )
 
-// The host sends one message, the spec. The supervisor replies with started and
-// its notes, unless the command cannot start, and last with ended, an exit code
-// and an error's text. Both ends are one binary, so there is no version.
-// The spec travels here because
-// arguments are public, and an environment would act on the supervisor itself.
+// The host sends the spec, and later perhaps terminate. The supervisor replies with
+// started and its notes, unless the command cannot start, and last with ended, an
+// exit code and an error's text. Both ends are one binary, so there is no version.
+// The spec travels here because arguments are public, and an environment would act
+// on the supervisor itself.
 const (
 	supervisorName = "turnstate-sandbox-supervisor"
 	controlFD      = 3
+	gatewayFD      = 4
 	started        = "started"
 	ended          = "ended"
+	terminate      = "terminate"
 )
 
 // send writes a length, then the fields with NULs between them.
@@ -46,7 +48,8 @@ func receive(r io.Reader) ([]string, error) {
 
 func (s Spec) encode() []string {
 	fields := []string{"level=" + string(s.Level), "dir=" + s.Dir, "abi=" + strconv.Itoa(s.ABI),
-		"self=" + strconv.FormatBool(s.Self), "network=" + strconv.FormatBool(s.Network)}
+		"self=" + strconv.FormatBool(s.Self), "network=" + strconv.FormatBool(s.Network),
+		"proxy=" + strconv.FormatBool(s.Proxy), "tmp=" + s.Tmp, "powers=" + strconv.Itoa(s.powers)}
 	for _, arg := range s.Args {
 		fields = append(fields, "arg="+arg)
 	}
@@ -59,10 +62,17 @@ func (s Spec) encode() []string {
 	for _, e := range s.Deny {
 		fields = append(fields, "deny="+encodeEntry(e))
 	}
+	for _, l := range s.Links {
+		fields = append(fields, "link="+l.Path, "target="+l.Target)
+	}
+	for _, name := range s.Blank {
+		fields = append(fields, "blank="+name)
+	}
 	return fields
 }
 
 func decode(fields []string) (s Spec, err error) {
+	var link string
 	for _, field := range fields {
 		switch key, value, _ := strings.Cut(field, "="); key {
 		case "level":
@@ -75,6 +85,18 @@ func decode(fields []string) (s Spec, err error) {
 			s.Self, err = strconv.ParseBool(value)
 		case "network":
 			s.Network, err = strconv.ParseBool(value)
+		case "proxy":
+			s.Proxy, err = strconv.ParseBool(value)
+		case "tmp":
+			s.Tmp = value
+		case "powers":
+			s.powers, err = strconv.Atoi(value)
+		case "link":
+			link = value
+		case "target":
+			s.Links = append(s.Links, Link{link, value})
+		case "blank":
+			s.Blank = append(s.Blank, value)
 		case "arg":
 			s.Args = append(s.Args, value)
 		case "env":

@@ -19,6 +19,7 @@ func FuzzSpec(f *testing.F) {
 			return // refused before it is sent
 		}
 		want := Spec{Level: Namespaces, Args: []string{arg, env}, Env: []string{env}, Dir: path, Self: flag, Network: !flag, ABI: len(arg),
+			Proxy: flag, Tmp: path, Links: []Link{{path, env}, {arg, path}}, Blank: []string{env}, powers: len(env),
 			Allow: []negotiation.Entry{{Path: path, Access: negotiation.Read, Scope: negotiation.Exact}},
 			Deny:  []negotiation.Entry{{Path: arg, Access: negotiation.Write, Scope: negotiation.Subtree}}}
 		var wire bytes.Buffer

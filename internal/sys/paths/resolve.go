@@ -29,7 +29,8 @@ func Resolve(base, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return walk(name)
+	resolved, _, err := Trail(name)
+	return resolved, err
 }
 
 // Absolute is the first half of [Resolve]. It neither cleans nor follows a link.
@@ -65,10 +66,12 @@ func Absolute(base, name string) (string, error) {
 
 func rooted(name string) bool { return filepath.IsAbs(name) || strings.HasPrefix(name, "/") }
 
-func walk(name string) (string, error) {
+// Trail is the second half of [Resolve], for an absolute name. It also returns
+// where each link that it followed lies.
+func Trail(name string) (resolved string, links []string, _ error) {
 	volume := filepath.VolumeName(name)
 	done, rest := "", name[len(volume):] // done has no trailing slash, so the root is ""
-	for links := 0; rest != ""; {
+	for rest != "" {
 		var part string
 		switch part, rest, _ = strings.Cut(rest, "/"); part {
 		case "", ".":
@@ -81,18 +84,19 @@ func walk(name string) (string, error) {
 		info, err := os.Lstat(dir + part)
 		switch {
 		case err != nil && !absent(err):
-			return "", err
+			return "", nil, err
 		case err != nil:
 			done += "/" + part
 		case info.Mode()&(fs.ModeSymlink|fs.ModeIrregular) == 0: // a Windows junction is irregular
 			done += "/" + spelling(dir, part, info)
 		default:
-			if links++; links > maxLinks {
-				return "", errors.New("the path has too many levels of symbolic links")
+			links = append(links, filepath.ToSlash(dir+part))
+			if len(links) > maxLinks {
+				return "", nil, errors.New("the path has too many levels of symbolic links")
 			}
 			target, err := os.Readlink(dir + part)
 			if err != nil {
-				return "", err
+				return "", nil, err
 			}
 			if target = filepath.ToSlash(target); rooted(target) {
 				volume, done = filepath.VolumeName(target), ""
@@ -104,7 +108,7 @@ func walk(name string) (string, error) {
 	if done == "" {
 		done = "/"
 	}
-	return filepath.ToSlash(volume) + done, nil
+	return unsheltered(filepath.ToSlash(volume) + done), links, nil
 }
 
 // absent reports whether nothing that we could open is there.

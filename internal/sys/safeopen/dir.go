@@ -6,6 +6,7 @@
 package safeopen
 
 import (
+	"crypto/rand"
 	"errors"
 	"io/fs"
 	"os"
@@ -96,6 +97,23 @@ func (d *Dir) Open(name string, access int) (*os.File, error) {
 func (d *Dir) Create(name string, perm fs.FileMode) (*os.File, error) {
 	f, err := d.create(name, perm, d.Path(name))
 	return f, d.wrap("create", name, err)
+}
+
+// Put gives a name new content in one step, whatever file had it before.
+func (d *Dir) Put(name string, content []byte, perm fs.FileMode) error {
+	spare := ".turnstate-" + rand.Text()
+	f, err := d.Create(spare, perm)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(content)
+	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
+		err = d.Rename(spare, name)
+	}
+	if err != nil {
+		_ = d.Remove(spare) // if it stays, it is only clutter
+	}
+	return err
 }
 
 // List opens d to read its entries.

@@ -1,0 +1,136 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/turnstate/turnstate/internal/sys/confine"
+	"github.com/turnstate/turnstate/internal/sys/gitrepo"
+	"github.com/turnstate/turnstate/internal/sys/paths"
+	"github.com/turnstate/turnstate/negotiation"
+)
+
+// A launch is what the host does around one command. It does not change once the
+// command runs.
+type launch struct {
+	box     *Sandbox
+	command Command
+	level   confine.Level
+
+	// The command's own, with what the sandbox adds.
+	boundary negotiation.Boundary
+	env      environ
+	names    []string // the ways in which it may spell granted paths
+	notes    []string
+
+	git       *gitrepo.Layout // nil without a workspace
+	started   time.Time
+	unshelter func()
+}
+
+func (s *Sandbox) newLaunch(c Command, names []string) (*launch, error) {
+	l := &launch{box: s, command: c, level: confine.Unconfined, boundary: c.Boundary, env: slices.Clone(c.Env), names: names}
+	switch {
+	case s == nil || s.level == "":
+		return nil, errors.New("the sandbox was not made by sandbox.New")
+	case c.Boundary.Negotiable() && s.level == confine.Unconfined:
+		return nil, errors.New("the boundary is managed, but this sandbox confines nothing; use the kind auto, or give the boundary the kind's mode")
+	case c.Boundary.Negotiable():
+		l.level = s.level
+	}
+	return l, nil
+}
+
+func (l *launch) note(format string, args ...any) {
+	l.notes = append(l.notes, fmt.Sprintf(format, args...))
+}
+
+// start starts the command. If it succeeds, call finish once the command has ended.
+func (l *launch) start(ctx context.Context) (*confine.Process, error) {
+	c := l.command
+	spec := confine.Spec{
+		Level: l.level, ABI: l.box.abi, Args: c.Args, Env: c.Env, Dir: cmp.Or(c.Dir, "/"), Self: c.Self,
+		Network: c.Boundary.Allow.Network && !c.Boundary.Deny.Network,
+	}
+	if l.level != confine.Unconfined {
+		spec.Complete = l.complete
+	}
+	running, err := confine.Start(ctx, spec, confine.Files{Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr})
+	if err != nil {
+		l.finish()
+		return nil, err
+	}
+	l.notes = append(l.notes, running.Notes...)
+	return running, nil
+}
+
+// complete fills in what a confined command can reach.
+func (l *launch) complete(spec *confine.Spec) (err error) {
+	if spec.Blank, err = l.guardGit(); err != nil {
+		return err
+	}
+	if l.command.TempDir != "" {
+		spec.Tmp = l.standIns()
+		l.trustAuthorities()
+	}
+	if spec.Network {
+		l.imply("/etc/resolv.conf") // often a link into /run
+	}
+	if spec.Self && confine.Dynamic() {
+		for _, name := range []string{"/lib", "/lib64", "/usr/lib", "/usr/lib64", "/etc/ld.so.cache"} {
+			l.imply(name)
+		}
+	}
+	spec.Env, spec.Allow, spec.Deny = l.env, l.boundary.Allow.Paths, withShelters(l.boundary.Deny.Paths)
+	if l.level == confine.Namespaces {
+		spec.Links = links(l.boundary, slices.Concat(l.names, topLinks(), l.env.list("HOME"), l.env.list("PATH"), []string{spec.Dir}))
+	}
+	return nil
+}
+
+// guardGit denies what would make the person's git run a program.
+func (l *launch) guardGit() (blank []string, _ error) {
+	if l.command.Workspace == "" {
+		return nil, nil
+	}
+	workspace, err := paths.Resolve("", l.command.Workspace)
+	if err != nil {
+		return nil, fmt.Errorf("the workspace: %w", err)
+	}
+	l.started, l.git = gitrepo.Now(), gitrepo.Survey(workspace)
+	l.boundary, blank = l.git.Guard(l.boundary)
+	if l.level == confine.Namespaces {
+		l.unshelter, err = l.git.Shelter(l.boundary)
+	}
+	return blank, err
+}
+
+// withShelters adds the places where denied files lie while they are sheltered.
+func withShelters(deny []negotiation.Entry) []negotiation.Entry {
+	all := slices.Clone(deny)
+	for _, e := range deny {
+		if actual := paths.Actual(e.Path); actual != e.Path {
+			e.Path = path.Dir(actual)
+			all = append(all, e)
+		}
+	}
+	return all
+}
+
+// finish tidies up, and says what it had to put out of force.
+func (l *launch) finish() (disarmed []string) {
+	if l.git != nil {
+		disarmed = l.git.Disarm(l.boundary, l.started, l.box.made)
+	}
+	if l.unshelter != nil {
+		l.unshelter()
+	}
+	return disarmed
+}
+
+func (l *launch) refusals() []string { return nil }
