@@ -79,7 +79,8 @@ func (b *bench) confined() (c sandbox.Command, cleanup func(), err error) {
 	}
 	view, err := seg.View(b.ctx)
 	c.Boundary = view.Boundary.For(negotiation.Expansion{})
-	return c, func() { _ = os.Remove(seg.TempDir()) }, errors.Join(err, os.MkdirAll(seg.TempDir(), 0o700))
+	c.Workspace, c.TempDir = seg.Workspace(), seg.TempDir() // as the shell tool does
+	return c, func() { _ = os.RemoveAll(seg.TempDir()) }, errors.Join(err, os.MkdirAll(seg.TempDir(), 0o700))
 }
 
 func bwrapArgs(c sandbox.Command) []string {

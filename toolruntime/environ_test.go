@@ -6,10 +6,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/turnstate/turnstate/internal/input/envname"
 )
 
 func TestTheEnvironmentIsBuiltInLayers(t *testing.T) {
-	for name, value := range map[string]string{"PATH": "/host", "LC_TIME": "C", "TZ": "host", "OPENAI_API_KEY": "key"} {
+	for name, value := range map[string]string{"PATH": "/host", "LC_TIME": "C", "TZ": "host", "OPENAI_API_KEY": "key", "SSL_CERT_FILE": "/ca"} {
 		t.Setenv(name, value)
 	}
 	shared := map[string]string{"A": "shared", "B": "shared", "C": "shared", "TZ": "shared", "Path": "hunter2", "X=hunter2": ""}
@@ -23,9 +25,10 @@ func TestTheEnvironmentIsBuiltInLayers(t *testing.T) {
 	env, warnings := v.Environ("/private")
 	env = slices.DeleteFunc(env, func(pair string) bool { // whatever this machine has
 		name, _, _ := strings.Cut(pair, "=")
-		return name == "HOME" || name == "LANG" || name == "TERM" || strings.HasPrefix(name, "LC_") && name != "LC_TIME"
+		return name == "HOME" || name == "LANG" || name == "TERM" || strings.HasPrefix(name, "LC_") && name != "LC_TIME" ||
+			slices.Contains(envname.Authorities, name) && name != "SSL_CERT_FILE"
 	})
-	if got, want := fmt.Sprint(env), "[A=shared B=project C=shared D=secret LC_TIME=C PATH=/host TMPDIR=/private TZ=shared]"; got != want {
+	if got, want := fmt.Sprint(env), "[A=shared B=project C=shared D=secret LC_TIME=C PATH=/host SSL_CERT_FILE=/ca TMPDIR=/private TZ=shared]"; got != want {
 		t.Errorf("got %s", got)
 	}
 	var dropped []string
