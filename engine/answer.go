@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/turnstate/turnstate/lineage"
 	"github.com/turnstate/turnstate/negotiation"
@@ -12,11 +13,13 @@ import (
 
 // Answer records a client's explicit answer, wakes whoever waits for it, and
 // returns the outcome once it is durable. An approval that the boundary or the
-// policy forbids by now is recorded as a conflict, and grants nothing.
+// policy forbids by now is recorded as a conflict, and grants nothing. A decision
+// that is not among the request's choices fails with [ErrInvalid].
 //
 // The first outcome wins: a later answer fails with [*Settled], unless it
-// repeats the winning decision. The exception is a deny of a request that merely
-// closed, which counts for as long as its turn is unfinished.
+// repeats the winning decision. So does an approval after the deadline. A
+// refusal counts later too, for as long as the turn is unfinished: after the
+// request has merely closed, and after the approval of a call that has not started.
 func (e *Engine) Answer(ctx context.Context, id requestlog.RequestID, a negotiation.Answer) (negotiation.Outcome, error) {
 	if err := a.Validate(); err != nil {
 		return negotiation.Outcome{}, as(ErrInvalid, err)
@@ -31,8 +34,14 @@ func (e *Engine) Answer(ctx context.Context, id requestlog.RequestID, a negotiat
 func (e *Engine) answer(ctx context.Context, in requestlog.SessionID, id requestlog.RequestID, a negotiation.Answer) (negotiation.Outcome, error) {
 	var won negotiation.Outcome
 	err := e.update(ctx, in, func(d *draft) (err error) {
+		if r := d.Request(id); r != nil && !slices.Contains(r.Choices, a.Decision) {
+			return notAChoice(id, r.Choices, a.Decision)
+		}
+		d.expire()
 		if d.Accepts(id, a.Decision) {
-			d.answer(d.Request(id), a)
+			if err := d.answer(d.Request(id), a); err != nil {
+				return err
+			}
 		}
 		won, err = d.outcome(ctx, id)
 		return err
@@ -46,26 +55,66 @@ func (e *Engine) answer(ctx context.Context, in requestlog.SessionID, id request
 	return won, nil
 }
 
+func notAChoice(id requestlog.RequestID, choices []negotiation.Decision, d negotiation.Decision) error {
+	return as(ErrInvalid, fmt.Errorf("the decision %q is not a choice for request %s; choose one of %v", d, id, choices))
+}
+
 // answer is the only place that writes an approval or a denial.
-func (d *draft) answer(r *lineage.Request, a negotiation.Answer) {
+func (d *draft) answer(r *lineage.Request, a negotiation.Answer) error {
 	answered := &requestlog.Answered{Request: r.ID, Answer: a}
-	if stored, x := d.Boundary(), r.Question.Expansion; a.Decision.Approves() {
-		next := stored.Grant(x, a.Decision)
-		next.Revision++
-		if verdict, _ := d.inForce().Judge(x); verdict != negotiation.Conflict && next.Validate() == nil {
-			answered.Boundary = &next
+	switch {
+	case a.Decision == negotiation.DenySession:
+		answered.Boundary = d.revise(d.forbidding(r))
+	case a.Decision.Refuses():
+	case r.OfCall:
+		answered.OfCall = !d.session.engine.config.Policy.Forbids(d.Boundary(), r.Tool)
+	default:
+		if err := d.grant(answered, r.Question.Expansion); err != nil {
+			return err
 		}
 	}
 	d.add(answered)
-	d.closePending(negotiation.Aborted) // another request, after a late denial
+	for _, other := range d.AllPending() {
+		if d.Moot(other) {
+			d.close(other, negotiation.Aborted)
+		}
+	}
+	return nil
 }
 
-// inForce returns the live boundary.
-func (d *draft) inForce() negotiation.Boundary {
-	if g := d.session.live; g != nil {
-		return g.live(&d.State)
+// grant gives an approval its new boundary, unless it is in conflict.
+func (d *draft) grant(answered *requestlog.Answered, x negotiation.Expansion) error {
+	live, err := d.inForce()
+	if err != nil || conflicts(live, x) {
+		return err
 	}
-	return d.session.engine.config.Policy.Over(d.Boundary())
+	next := d.Boundary().Grant(x, answered.Answer.Decision)
+	next.Revision++
+	if tooLarge := next.ValidateAfter(d.Boundary()); tooLarge != nil {
+		answered.Limit = tooLarge.Error()
+	} else {
+		answered.Boundary = &next
+	}
+	return nil
+}
+
+// forbidding returns the boundary with deny entries for what r asked for and the
+// session has not been granted.
+func (d *draft) forbidding(r *lineage.Request) negotiation.Boundary {
+	stored, x := d.Boundary(), r.Question.Expansion
+	if !r.OfCall {
+		granted := negotiation.Boundary{Allow: stored.Allow, Turn: stored.Turn}
+		if live, err := d.inForce(); err == nil { // a refusal must not fail, and denying more is safe
+			granted.Allow = live.Allow
+		}
+		_, x = granted.Judge(x)
+	}
+	next := stored.Forbid(x)
+	if err := next.ValidateAfter(stored); err != nil {
+		d.session.engine.warn(fmt.Errorf("request %s is denied only for this turn: %w", r.ID, err))
+		return stored
+	}
+	return next
 }
 
 // outcome returns how a request of this turn, or of an earlier one, ended.
@@ -85,9 +134,14 @@ func (d *draft) outcome(ctx context.Context, id requestlog.RequestID) (negotiati
 
 // lookup returns the latest record about a request.
 func (e *Engine) lookup(ctx context.Context, id requestlog.RequestID) (requestlog.Record, error) {
-	f, err := e.store.Lookup(ctx, id.Key())
+	return e.find(ctx, id.Key(), "request", string(id))
+}
+
+// find returns the latest record that carries the look-up key of a request or a call.
+func (e *Engine) find(ctx context.Context, key requestlog.Key, kind, id string) (requestlog.Record, error) {
+	f, err := e.store.Lookup(ctx, key)
 	if errors.Is(err, requestlog.ErrNotFound) {
-		err = fmt.Errorf("request %q: %w", id, requestlog.ErrNotFound)
+		err = fmt.Errorf("%s %.256q: %w", kind, id, requestlog.ErrNotFound)
 	}
 	if err != nil {
 		return requestlog.Record{}, err

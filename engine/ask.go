@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/turnstate/turnstate/lineage"
 	"github.com/turnstate/turnstate/negotiation"
@@ -15,34 +16,41 @@ import (
 //
 // A nil error means that the expansion is allowed: it was approved or, with the
 // zero Outcome, was covered already. Any other outcome is a [*Refusal], as is a
-// question that is never put. Concurrent questions queue, and each is judged
+// question that is never shown. Concurrent questions queue, and each is judged
 // when its time comes.
+//
+// A call that asked the same question in an earlier segment gets that request's
+// outcome, unless it was an approval whose grant is gone by now.
 func (c *Call) Ask(ctx context.Context, q negotiation.Question, client Client) (negotiation.Outcome, error) {
 	g := c.segment
-	if r := c.takeInherited(); r != nil {
-		return c.conclude(r)
-	}
-	var err error
-	if q.Expansion, err = resolveNeed(g.Workspace(), q.Expansion); err == nil {
+	asked, err := resolveNeed(g.Workspace(), q.Expansion)
+	q.Expansion = negotiation.Expansion{}.With(asked) // drops each entry that another covers
+	if err == nil {
 		err = q.Validate()
 	}
 	if err != nil {
 		return negotiation.Outcome{}, c.Invalid(context.WithoutCancel(ctx), err)
 	}
-	select {
-	case g.queue <- struct{}{}:
-		defer func() { <-g.queue }()
-	case <-ctx.Done():
-	}
-	r, err := c.openRequest(ctx, q)
-	if r == nil {
+	switch r, err := c.takeInherited(ctx, q); {
+	case err != nil:
 		return negotiation.Outcome{}, err
+	case r != nil:
+		return c.conclude(r)
 	}
-	if r, err = g.await(ctx, r, client); err != nil {
-		defer g.lock()()
-		return negotiation.Outcome{}, errors.Join(err, c.usable())
-	}
-	return c.conclude(r)
+	return c.request(ctx, client, func(d *draft) (*requestlog.Requested, error) {
+		live := g.live(&d.State)
+		missing, refusal := judge(&d.State, live, q.Expansion)
+		if refusal == nil || refusal.Code != negotiation.CodeInvalidDeclaration {
+			g.ledger.invalid = nil
+		}
+		switch {
+		case refusal != nil:
+			return nil, refusal
+		case missing.IsZero():
+			return nil, nil
+		}
+		return &requestlog.Requested{Question: q, Meets: g.ledger.metBy(live, q.Expansion)}, nil
+	})
 }
 
 // Ask is [Call.Ask] for a question that belongs to no call. Between steps it is
@@ -61,54 +69,95 @@ func (g *Segment) Ask(ctx context.Context, q negotiation.Question, client Client
 	return asker.Ask(ctx, q, client)
 }
 
-// openRequest records the request, or returns nil if it need not or may not be put.
-func (c *Call) openRequest(ctx context.Context, q negotiation.Question) (*lineage.Request, error) {
+// A proposer decides, on the latest state, what a call asks. It returns nil if
+// there is nothing to ask, and a [*Refusal] if the call may not.
+type proposer func(*draft) (*requestlog.Requested, error)
+
+// request waits for its turn in the queue, records the request, and waits for the outcome.
+func (c *Call) request(ctx context.Context, client Client, propose proposer) (negotiation.Outcome, error) {
 	g := c.segment
-	defer g.lock()()
-	g.ledger.invalid = nil
-	opened := false
-	err := c.attempt(context.WithoutCancel(ctx), func(d *draft) error {
-		opened = false
-		switch missing, refusal := judge(&d.State, g.live(&d.State), q.Expansion); {
-		case refusal != nil:
-			return refusal
-		case missing.IsZero():
-			return nil
-		case ctx.Err() != nil:
-			return notAsked(q.Expansion, "the call was cancelled ("+string(closureOf(ctx))+")")
-		}
-		if d.unstage(); c.ID != "" && d.Turn().StepClosed {
-			return notAsked(q.Expansion, "an earlier request of this step went unanswered").from(d.LastRequest())
-		}
-		d.add(&requestlog.Requested{Request: newID[requestlog.RequestID](), Call: c.ID, Question: q})
-		opened = true
-		return nil
-	})
-	if err != nil || !opened {
-		return nil, err
+	select {
+	case g.queue <- struct{}{}:
+		defer func() { <-g.queue }()
+	case <-ctx.Done(): // openRequest then opens none
 	}
-	return g.session.state.LastRequest(), nil
+	r, err := c.openRequest(ctx, propose)
+	if r == nil {
+		return negotiation.Outcome{}, err
+	}
+	if r, err = g.await(ctx, r, client); err != nil {
+		defer g.lock()()
+		return negotiation.Outcome{}, errors.Join(err, c.usable())
+	}
+	return c.conclude(r)
 }
 
-// takeInherited returns, once, the request that the call made in an earlier segment.
-func (c *Call) takeInherited() *lineage.Request {
-	defer c.segment.lock()()
-	id := c.inherited
-	if c.inherited = ""; id == "" {
+// openRequest records the request, or returns nil if it need not or may not be shown.
+func (c *Call) openRequest(ctx context.Context, propose proposer) (opened *lineage.Request, _ error) {
+	g := c.segment
+	defer g.lock()()
+	err := c.attempt(context.WithoutCancel(ctx), func(d *draft) error {
+		opened = nil
+		r, err := propose(d)
+		if r == nil {
+			return err
+		}
+		d.unstage() // a new step clears StepClosed
+		switch {
+		case ctx.Err() != nil:
+			return notAsked(r, "the call was cancelled ("+string(closureOf(ctx))+")")
+		case c.ID != "" && d.Outline().StepClosed:
+			return notAsked(r, "an earlier request of this step went unanswered").from(d.LastRequest())
+		}
+		r.Request, r.Call = newID[requestlog.RequestID](), c.ID
+		if expiresIn := g.session.engine.config.ExpiresIn; expiresIn > 0 {
+			r.Deadline = d.after(expiresIn)
+		}
+		d.add(r)
+		opened = d.Request(r.Request)
 		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
-	return c.segment.session.state.Request(id)
+	return opened, nil
+}
+
+// after returns a time from now, as precise as a record stores it.
+func (d *draft) after(wait time.Duration) time.Time {
+	return d.now.Add(wait).Truncate(time.Microsecond).UTC()
+}
+
+// takeInherited returns, once, the request in which the call asked q in an
+// earlier segment. It returns nil if that was approved and q is no longer covered.
+func (c *Call) takeInherited(ctx context.Context, q negotiation.Question) (*lineage.Request, error) {
+	g := c.segment
+	defer g.lock()()
+	if c.inherited == "" {
+		return nil, nil
+	}
+	if err := g.sync(context.WithoutCancel(ctx)); err != nil {
+		return nil, err
+	}
+	state := &g.session.state
+	r := state.Request(c.inherited)
+	then, now := negotiation.Boundary{Allow: r.Question.Expansion}, negotiation.Boundary{Allow: q.Expansion}
+	if r.Question.Justification != q.Justification || !then.Within(now) || !now.Within(then) {
+		return nil, nil
+	}
+	c.inherited = ""
+	if r.Outcome.Class == negotiation.Approved && !covers(g.live(state), q.Expansion) {
+		return nil, nil
+	}
+	return r, nil
 }
 
 // conclude tells the call its request's outcome, and charges for it.
 func (c *Call) conclude(r *lineage.Request) (negotiation.Outcome, error) {
-	refusal := refusalOf(r.Outcome, r.Question.Expansion)
+	refusal := refusalOf(r)
 	if refusal == nil {
 		return r.Outcome, nil
 	}
-	g := c.segment
-	defer g.lock()()
-	// What was asked for is no secret, even if a hidden call asked.
-	asker := Call{Intent: c.Intent, segment: g, dispatched: c.dispatched}
-	return r.Outcome, g.ledger.refuse(&asker, refusal.from(r))
+	defer c.segment.lock()()
+	return r.Outcome, c.segment.ledger.refuse(c, refusal)
 }

@@ -20,7 +20,7 @@ import (
 // its own answer, which is how a late "no" counts.
 func (g *Segment) await(ctx context.Context, r *lineage.Request, client Client) (*lineage.Request, error) {
 	defer g.session.engine.acquire(g.session.id).release() // the segment may end while we wait
-	ctx, stop := g.askContext(ctx)
+	ctx, stop := g.askContext(ctx, r)
 	replied := g.prompt(ctx, stop, *copyRequest(r), client)
 	watchErr := g.watch(ctx, r.ID)
 	stop(nil)
@@ -32,10 +32,15 @@ func (g *Segment) await(ctx context.Context, r *lineage.Request, client Client) 
 
 // askContext returns the context of one request. Its cause says why nobody
 // answered, and the first cause is the one that counts.
-func (g *Segment) askContext(ctx context.Context) (context.Context, context.CancelCauseFunc) {
+func (g *Segment) askContext(ctx context.Context, r *lineage.Request) (context.Context, context.CancelCauseFunc) {
+	e := g.session.engine
+	now, deadline := e.now(), r.Deadline
+	if e.config.AskTimeout > 0 {
+		deadline = earliest(deadline, now.Add(e.config.AskTimeout))
+	}
 	cancelTimer := context.CancelFunc(func() {})
-	if timeout := g.session.engine.config.AskTimeout; timeout > 0 {
-		ctx, cancelTimer = context.WithTimeout(ctx, timeout)
+	if !deadline.IsZero() {
+		ctx, cancelTimer = context.WithTimeout(ctx, deadline.Sub(now))
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	unhook := context.AfterFunc(g.leaving, func() { cancel(context.Cause(g.leaving)) })
@@ -89,6 +94,9 @@ func (g *Segment) closeIfPending(ctx context.Context, id requestlog.RequestID) (
 	defer g.lock()()
 	state := &g.session.state
 	if errors.Is(context.Cause(ctx), ErrSuspend) && isPending(state, id) {
+		if e := g.session.engine; e.config.AskTimeout > 0 && state.Request(id).Deadline.IsZero() {
+			e.warn(fmt.Errorf("request %s is suspended, and the ask timeout runs only while a host waits; give requests an expiry instead", id))
+		}
 		g.suspending = true
 		return nil, ErrSuspend
 	}
@@ -102,8 +110,8 @@ func (g *Segment) closeIfPending(ctx context.Context, id requestlog.RequestID) (
 }
 
 func isPending(state *lineage.State, id requestlog.RequestID) bool {
-	r := state.Pending()
-	return r != nil && r.ID == id
+	r := state.Request(id)
+	return r != nil && r.Outcome.Class == ""
 }
 
 // watch returns once the request is no longer pending, or ctx ends.

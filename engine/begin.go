@@ -21,8 +21,12 @@ type Turn struct {
 	// another folder, the boundary starts again from the default and keeps only
 	// its deny entries.
 	Workspace string
-	Input     string
-	// Change is made to the boundary before anything runs.
+	// NoWorkspace is for an agent that has no files. The session then starts with
+	// no grant of a path, and never parks for a folder.
+	NoWorkspace bool
+	Input       string
+	// Change is made to the boundary before anything runs. A retry with the same
+	// Key repeats only what it revokes and denies, so it brings back no grant.
 	Change Change
 	// Tools and Transcript are as in [Continuation], for when Key makes this a retry.
 	Tools      []string
@@ -42,40 +46,62 @@ func (e *Engine) Begin(ctx context.Context, t Turn) (seg *Segment, err error) {
 	if t.Key != "" {
 		err = as(ErrInvalid, t.Key.Validate())
 	}
-	if err = errors.Join(err, within("the input", len(t.Input)+len(t.Admission)+len(t.Meta), maxEntry)); err != nil {
+	err = errors.Join(err, within("the input", len(t.Input)+len(t.Admission)+len(t.Meta), maxEntry),
+		require(!t.NoWorkspace || t.Workspace == "", "give a workspace or NoWorkspace, not both"))
+	if err != nil {
 		return nil, err
 	}
 	err = e.with(ctx, t.Session, func(s *session) error {
 		seg, err = s.claim(ctx, func(d *draft) (*lineage.State, error) {
-			if err := s.retired(); err != nil {
-				return nil, err
-			}
 			switch seen, err := s.keyed(ctx, t.Key); {
 			case err != nil:
 				return nil, err
 			case seen == nil:
 				return nil, d.begin(ctx, t)
-			case string(seen.Turn().Began.Input) != t.Input:
-				return nil, fmt.Errorf("%w: %q; give a new message a new key", ErrKeyReused, t.Key)
-			case seen.Activity() == requestlog.Idle:
+			case string(seen.Outline().Began.Input) != t.Input:
+				return nil, keyReused(t.Key)
+			case seen.Outline().Status.Over():
 				return seen, nil
 			}
-			return nil, d.resume(ctx, Continuation{
-				Workspace: t.Workspace, Change: t.Change, Tools: t.Tools, Transcript: t.Transcript, Meta: t.Meta,
-			})
+			return nil, d.retry(ctx, t)
 		})
+		if err == nil {
+			seg.registered = slices.Clone(t.Tools)
+		}
 		return err
 	})
 	return seg, err
 }
 
-// keyed returns the state of the turn that has this key, or nil if none has.
+func keyReused(key requestlog.TurnKey) error {
+	return fmt.Errorf("%w: %q; give a new message a new key", ErrKeyReused, key)
+}
+
+// retry continues the unfinished turn that t began before.
+func (d *draft) retry(ctx context.Context, t Turn) error {
+	err := d.resume(ctx, Continuation{
+		Workspace: t.Workspace, Change: t.Change.restrictions(), Tools: t.Tools, Transcript: t.Transcript, Meta: t.Meta,
+	})
+	if err != nil {
+		return err
+	}
+	t.Change.Revision = 0
+	if wanted, err := d.changed(d.Boundary(), d.Outline().Began.Workspace, t.Change); err != nil || !wanted.Equal(d.Boundary()) {
+		d.session.engine.warn(fmt.Errorf("turn %q is a retry, so it grants nothing; change the boundary of session %q to grant more", t.Key, t.Session))
+	}
+	return nil
+}
+
+// keyed returns the state of the turn that has this turn key, or nil if none has.
 func (s *session) keyed(ctx context.Context, key requestlog.TurnKey) (*lineage.State, error) {
-	if key == "" || s.state.Turn().ID == "" {
+	if err := s.retired(); err != nil {
+		return nil, err
+	}
+	if key == "" || s.state.Outline().ID == "" {
 		return nil, nil
 	}
 	state, store := s.state, s.engine.store
-	if state.Turn().Began.Key == key {
+	if state.Outline().Began.Key == key {
 		return &state, nil
 	}
 	f, err := store.Lookup(ctx, key.In(s.id))
@@ -88,7 +114,7 @@ func (s *session) keyed(ctx context.Context, key requestlog.TurnKey) (*lineage.S
 	if state, err = lineage.Restore(s.engine.codec, f.Checkpoint(), store.Newest(ctx, s.id, f.Seq())); err != nil {
 		return nil, err
 	}
-	if turn := state.Turn(); !turn.Status.Over() || turn.Began.Key != key {
+	if turn := state.Outline(); !turn.Status.Over() || turn.Began.Key != key {
 		return nil, fmt.Errorf("%w: the turn key %q does not lead to its turn's end", requestlog.ErrDamaged, key)
 	}
 	return &state, nil
@@ -98,38 +124,54 @@ func (d *draft) begin(ctx context.Context, t Turn) error {
 	if err := d.takeOver(); err != nil {
 		return err
 	}
-	if d.Activity() == requestlog.Unfinished {
-		d.endTurn(&requestlog.Ended{Status: negotiation.Superseded})
+	if err := d.supersede(); err != nil {
+		return err
 	}
 	began := &requestlog.Began{
 		Turn: newID[requestlog.TurnID](), Segment: newID[requestlog.SegmentID](), Key: t.Key,
 		Input: []byte(t.Input), Replay: d.Replay(), Admission: slices.Clone(t.Admission), Meta: slices.Clone(t.Meta),
 	}
-	b, err := d.place(began, t.Workspace)
+	b, err := d.place(began, t)
 	if err != nil {
 		return err
 	}
-	if b, err = t.Change.apply(b, began.Workspace, d.session.engine.config.Policy); err != nil {
+	if b, err = d.changed(b, began.Workspace, t.Change); err != nil {
 		return err
 	}
-	if began.Boundary = d.Boundary(); d.revise(b) != nil {
-		began.Boundary = *d.revise(b)
+	began.Boundary = d.Boundary()
+	if next := d.revise(b); next != nil {
+		began.Boundary = *next
 	}
 	d.add(began)
 	return d.admit(ctx, began, false)
 }
 
+// supersede ends the latest turn, if it is unfinished.
+func (d *draft) supersede() error {
+	if turn := d.Outline(); turn.ID == "" || turn.Status.Over() {
+		return nil
+	}
+	if err := d.noCallInFlight(); err != nil {
+		return err
+	}
+	d.endTurn(&requestlog.Ended{Status: negotiation.Superseded})
+	return nil
+}
+
 // place gives a new turn its folders, and returns its boundary.
-func (d *draft) place(began *requestlog.Began, workspace string) (b negotiation.Boundary, err error) {
-	b, last := d.Boundary(), d.Turn().Began
-	if workspace == "" {
+func (d *draft) place(began *requestlog.Began, t Turn) (b negotiation.Boundary, err error) {
+	b, last := d.Boundary(), d.Outline().Began
+	if t.NoWorkspace && (last == nil || last.Workspace != "") {
+		return negotiation.Boundary{Revision: b.Revision, Mode: negotiation.Managed, Deny: b.Deny}, nil
+	}
+	if t.Workspace == "" {
 		if last == nil {
-			return b, as(ErrInvalid, errors.New("a session's first turn needs a workspace"))
+			return b, as(ErrInvalid, errors.New("a session's first turn needs a workspace, or NoWorkspace"))
 		}
 		began.Workspace, began.TempDir = last.Workspace, last.TempDir
 		return b, checkWorkspace(last.Workspace, "")
 	}
-	if began.Workspace, err = paths.Resolve("", workspace); err != nil {
+	if began.Workspace, err = paths.Resolve("", t.Workspace); err != nil {
 		return b, as(ErrInvalid, fmt.Errorf("the workspace: %w", err))
 	}
 	if !paths.IsDir(began.Workspace) {

@@ -1,11 +1,10 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
-	"slices"
 
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"
@@ -17,11 +16,11 @@ type Change struct {
 	// Revision, if set, is the one that the boundary must still have.
 	Revision uint64
 	// Revoke takes back every grant at or below these paths, whatever their
-	// access and scope. A path that a wider grant would still cover is denied.
+	// access and scope. A path or a host that a wider grant would still cover is denied.
 	Revoke negotiation.Expansion
 	// Lift removes the session's deny entries for exactly these paths.
 	Lift negotiation.Expansion
-	// Deny adds deny entries.
+	// Deny adds deny entries. To forbid a tool, deny its [negotiation.ToolAction].
 	Deny negotiation.Expansion
 	// Allow grants for the session. It fails on what is denied.
 	Allow negotiation.Expansion
@@ -37,21 +36,25 @@ func (e *Engine) Boundary(ctx context.Context, id requestlog.SessionID) (b negot
 		if err := s.exists(); err != nil {
 			return err
 		}
-		b = copyBoundary(e.config.Policy.Over(s.state.Boundary()))
-		return nil
+		d := s.newDraft()
+		b, err = d.inForce()
+		return err
 	})
-	return b, err
+	if err != nil {
+		return negotiation.Boundary{}, err
+	}
+	return copyBoundary(b), nil
 }
 
 // ChangeBoundary changes the boundary durably, and the session's next call sees
 // it. It never touches a denial. To change a session before its first turn, use
-// [Turn.Change].
+// [Turn.Change]. A grant or a mode that is not permitted fails with [ErrForbidden].
 func (e *Engine) ChangeBoundary(ctx context.Context, id requestlog.SessionID, change Change) error {
 	return e.update(ctx, id, func(d *draft) error { return d.change(change) })
 }
 
 func (d *draft) change(change Change) error {
-	next, err := change.apply(d.Boundary(), d.Turn().Began.Workspace, d.session.engine.config.Policy)
+	next, err := d.changed(d.Boundary(), d.Outline().Began.Workspace, change)
 	if err != nil {
 		return err
 	}
@@ -61,34 +64,39 @@ func (d *draft) change(change Change) error {
 	return nil
 }
 
-func (ch Change) apply(b negotiation.Boundary, workspace string, policy negotiation.Policy) (negotiation.Boundary, error) {
+// changed returns b after the change.
+func (d *draft) changed(b negotiation.Boundary, workspace string, ch Change) (negotiation.Boundary, error) {
 	if ch.Revision != 0 && ch.Revision != b.Revision {
 		return b, fmt.Errorf("the boundary is at revision %d, not %d: %w", b.Revision, ch.Revision, requestlog.ErrMoved)
 	}
+	if ch.Revoke.IsZero() && ch.Lift.IsZero() && ch.Deny.IsZero() && ch.Allow.IsZero() && ch.Mode == "" {
+		return b, nil
+	}
+	policy, err := d.session.engine.policyIn(workspace)
+	if err != nil {
+		return b, err
+	}
 	revoke, revokeErr := resolve(workspace, ch.Revoke)
+	// A granted folder may have become a link since it was granted.
+	written, writtenErr := asWritten(workspace, ch.Revoke)
 	lift, liftErr := resolve(workspace, ch.Lift)
 	deny, denyErr := resolve(workspace, ch.Deny)
 	allow, allowErr := resolveNeed(workspace, ch.Allow)
-	if err := errors.Join(revokeErr, liftErr, denyErr, allowErr, within("the name", len(ch.By), maxName)); err != nil {
+	if err := errors.Join(cmp.Or(revokeErr, writtenErr), liftErr, denyErr, allowErr, within("the name", len(ch.By), maxName)); err != nil {
 		return b, as(ErrInvalid, err)
 	}
-	b = b.Revoke(revoke).Revoke(asWritten(workspace, ch.Revoke))
-	// Only the grants are judged, since a deny entry or a mode may not last.
-	grants := negotiation.Boundary{Allow: b.Allow, Turn: b.Turn, Once: b.Once}
-	for _, e := range revoke.Paths {
-		if grants.Permits(e.Path, negotiation.Read) {
-			b = b.Forbid(subtrees(negotiation.Read, e.Path))
-		}
+	before := b
+	b = b.Revoke(revoke).Revoke(written)
+	b = b.Forbid(stillGranted(b, policy.Rules.Allow, revoke)).Lift(lift).Forbid(deny)
+	if err := checkFolders(negotiation.Boundary{Allow: b.Allow}, allow); err != nil {
+		return b, as(ErrInvalid, err)
 	}
-	b = b.Lift(lift).Forbid(deny)
 	if verdict, denied := policy.Over(b).Judge(allow); verdict == negotiation.Conflict {
 		return b, as(ErrForbidden, fmt.Errorf("cannot allow %s: a deny entry or the host's policy forbids it", denied))
 	}
-	if ch.Mode != "" {
-		b.Mode = ch.Mode
-	}
 	b = b.Grant(allow, negotiation.Allow)
-	if err := b.Validate(); err != nil {
+	b.Mode = cmp.Or(ch.Mode, b.Mode)
+	if err := b.ValidateAfter(before); err != nil {
 		return b, as(ErrInvalid, err)
 	}
 	if ch.Mode != "" && policy.Over(b).Mode != ch.Mode {
@@ -97,15 +105,29 @@ func (ch Change) apply(b negotiation.Boundary, workspace string, policy negotiat
 	return b, nil
 }
 
-// asWritten returns x's paths with no link followed, since a granted folder may
-// have become a link after it was granted.
-func asWritten(workspace string, x negotiation.Expansion) negotiation.Expansion {
-	written := slices.Clone(x.Paths)
-	for i, e := range written {
-		if !filepath.IsAbs(e.Path) {
-			e.Path = filepath.Join(workspace, e.Path)
+// stillGranted returns deny entries for each revoked path or host that a wider
+// grant, or a rule, would go on allowing. It judges only the grants, since a deny
+// entry or a mode may not last.
+func stillGranted(b negotiation.Boundary, ruled, revoked negotiation.Expansion) (deny negotiation.Expansion) {
+	grants := negotiation.Boundary{Allow: b.Allow.With(ruled), Turn: b.Turn, Once: b.Once}
+	for _, e := range revoked.Paths {
+		if grants.Permits(e.Path, negotiation.Read) {
+			deny.Paths = append(deny.Paths, subtrees(negotiation.Read, e.Path).Paths...)
 		}
-		written[i].Path = filepath.ToSlash(filepath.Clean(e.Path))
 	}
-	return negotiation.Expansion{Paths: written}
+	for _, h := range revoked.Hosts {
+		if covers(grants, negotiation.Expansion{Hosts: []negotiation.Host{h}}) {
+			deny.Hosts = append(deny.Hosts, h)
+		}
+	}
+	return deny
+}
+
+// restrictions returns the part of ch that only narrows the boundary.
+func (ch Change) restrictions() Change {
+	narrow := Change{Revoke: ch.Revoke, Deny: ch.Deny, By: ch.By}
+	if ch.Mode == negotiation.Managed {
+		narrow.Mode = ch.Mode
+	}
+	return narrow
 }

@@ -17,17 +17,19 @@ type Call struct {
 	ID requestlog.CallID
 	Intent
 
+	stored     []byte // the arguments as the log holds them, whatever the host does to Args
 	segment    *Segment
 	parent     *Call
 	dispatched requestlog.Seq // the session's head when the call was made
 
 	// Guarded by the session's lock.
-	inherited requestlog.RequestID // what it asked in an earlier segment
-	started   bool
-	running   bool // started, and neither finished nor suspended
+	inherited     requestlog.RequestID // what it asked in an earlier segment
+	needsApproval bool
+	started       bool
+	running       bool // started, and neither finished nor suspended
 }
 
-// A Permit is a call's leave to run.
+// A Permit allows one call to run.
 type Permit struct {
 	// Need is the call's need with its paths resolved. Use these paths, and
 	// follow no link in them.
@@ -38,7 +40,10 @@ type Permit struct {
 
 // Start judges the call's need against the live boundary. If it is covered, the
 // call may run, once. Unless it only reads, that is durable first, as is the use
-// of a grant for one call. Otherwise the error is a [*Refusal].
+// of a grant or an approval for one call. Otherwise the error is a [*Refusal].
+//
+// It also refuses a forbidden tool, a call that the user refused in this turn,
+// and one that needs an approval from [Call.AskApproval] and has none.
 func (c *Call) Start(ctx context.Context, need negotiation.Expansion, effect requestlog.Effect) (Permit, error) {
 	g := c.segment
 	need, err := resolveNeed(g.Workspace(), need)
@@ -55,20 +60,20 @@ func (c *Call) Start(ctx context.Context, need negotiation.Expansion, effect req
 			return fmt.Errorf("call %s has already run", c.ID)
 		}
 		live := g.live(&d.State)
-		if missing, refusal := judge(&d.State, live, need); refusal != nil {
+		if refusal := c.refusal(d, live, need); refusal != nil {
 			return refusal
-		} else if !missing.IsZero() {
-			return required(missing)
 		}
 		permit = Permit{Need: need, Boundary: copyBoundary(live.For(need))}
 		left := d.Boundary()
 		left.Once = live.Spend(need).Once
-		if spent := d.revise(left); spent != nil || effect != requestlog.ReadOnly {
+		open, _ := d.Call(c.ID)
+		if spent := d.revise(left); spent != nil || effect != requestlog.ReadOnly || open.Request != "" {
 			d.add(&requestlog.Started{Call: c.ID, Effect: effect, Boundary: spent})
 		}
 		return nil
 	})
-	if _, refused := errors.AsType[*Refusal](err); (err == nil || refused) && !need.IsZero() {
+	refusal, refused := errors.AsType[*Refusal](err)
+	if !need.IsZero() && (err == nil || refused && refusal.Code != negotiation.CodeInvalidDeclaration) {
 		g.ledger.declared(c.Tool)
 	}
 	if err != nil {
@@ -79,18 +84,36 @@ func (c *Call) Start(ctx context.Context, need negotiation.Expansion, effect req
 	return permit, nil
 }
 
+// refusal returns why the call may not start now, or nil.
+func (c *Call) refusal(d *draft, live negotiation.Boundary, need negotiation.Expansion) *Refusal {
+	if refusal := c.barred(d); refusal != nil {
+		return refusal
+	}
+	switch missing, refusal := judge(&d.State, live, need); {
+	case refusal != nil:
+		return refusal
+	case !missing.IsZero():
+		return required(missing)
+	}
+	return c.unapproved(d)
+}
+
 // judge returns what a need lacks and could be asked for, or why it could not.
 func judge(state *lineage.State, live negotiation.Boundary, need negotiation.Expansion) (missing negotiation.Expansion, _ *Refusal) {
-	switch verdict, part := live.Judge(need); {
-	case verdict == negotiation.Covered:
-		return missing, nil
-	case state.Denial() != nil:
-		return missing, negotiationClosed(part)
-	case verdict == negotiation.Conflict:
-		return missing, conflict(part)
-	default:
-		return part, nil
+	verdict, part := live.Judge(need)
+	if verdict == negotiation.Covered {
+		return nothing, nil
 	}
+	malformed := checkFolders(live, need)
+	switch {
+	case state.Denial() != nil:
+		return nothing, negotiationClosed(part)
+	case malformed != nil:
+		return nothing, invalid(malformed)
+	case verdict == negotiation.Conflict:
+		return nothing, conflict(part)
+	}
+	return part, nil
 }
 
 // Invalid charges a declaration that the runtime could not even read, and
@@ -163,14 +186,14 @@ func (c *Call) Nested(tool string) (*Call, error) {
 
 // Finish records the call's result, with an empty code for success, even if ctx
 // is cancelled. It is durable on return, unless it is of a hidden call that had
-// no effect. A hidden call's data is dropped.
+// no effect and lacked nothing. A hidden call's data is dropped.
 func (c *Call) Finish(ctx context.Context, code negotiation.Code, data []byte) error {
 	if err := errors.Join(within("the result", len(data), maxEntry), within("the code", len(code), maxName)); err != nil {
 		return err
 	}
 	g := c.segment
 	defer g.lock()()
-	result := &requestlog.Finished{Call: c.ID, Tool: c.Tool, Hidden: c.parent != nil, Code: code}
+	result := &requestlog.Finished{Call: c.ID, Tool: c.Tool, Hidden: c.parent != nil, Code: code, Unmet: g.ledger.unmet(c.ID)}
 	switch {
 	case g.result != nil:
 		return ErrEnded
@@ -178,7 +201,7 @@ func (c *Call) Finish(ctx context.Context, code negotiation.Code, data []byte) e
 		return fmt.Errorf("call %s already has its result", c.ID)
 	case !result.Hidden:
 		result.Data = slices.Clone(data)
-	case c.traceless():
+	case c.traceless() && !result.Unmet.Hidden:
 		g.staged = append(g.staged, result)
 		c.drop()
 		return nil

@@ -13,8 +13,31 @@ import (
 // write, so none of it can approve or deny.
 
 func (d *draft) closePending(why negotiation.Closure) {
-	if r := d.Pending(); r != nil {
-		d.add(&requestlog.Closed{Request: r.ID, Closure: why})
+	for _, r := range d.AllPending() {
+		d.close(r, why)
+	}
+}
+
+func (d *draft) close(r *lineage.Request, why negotiation.Closure) {
+	if r.Expired(d.now) {
+		why = negotiation.TimedOut
+	}
+	d.add(&requestlog.Closed{Request: r.ID, Closure: why})
+}
+
+// expire closes each request, and ends each approval of a gated call, whose time
+// has run out.
+func (d *draft) expire() {
+	if d.Activity() == requestlog.Idle {
+		return
+	}
+	for _, r := range d.AllPending() {
+		if r.Expired(d.now) {
+			d.close(r, negotiation.TimedOut)
+		}
+	}
+	for _, id := range d.Lapsing(d.now) {
+		d.add(&requestlog.Lapsed{Call: id})
 	}
 }
 
@@ -45,7 +68,8 @@ func (d *draft) settle(chosen func(lineage.Call) bool) {
 	for _, open := range slices.Backward(d.Turn().Open) {
 		if call, _ := d.Call(open.ID); chosen(call) {
 			result := &requestlog.Finished{Call: call.ID, Tool: call.Tool, Hidden: call.Parent != ""}
-			if result.Code, result.Note = d.cutOff(call); result.Hidden {
+			result.Code, result.Note = d.cutOff(call)
+			if result.Hidden {
 				result.Note = ""
 			}
 			d.add(result)
@@ -67,7 +91,7 @@ func (d *draft) cutOff(call lineage.Call) (negotiation.Code, string) {
 	case call.Started:
 		return interrupted(call, r)
 	case r != nil && r.Outcome.Class != negotiation.Approved:
-		refusal := refusalOf(r.Outcome, r.Question.Expansion)
+		refusal := refusalOf(r)
 		return refusal.Code, refusal.Message
 	case r != nil:
 		return negotiation.CodeNotRun, "The call's request was approved, but the call went no further."

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/turnstate/turnstate/internal/input/clip"
@@ -65,6 +66,7 @@ func (e *Engine) consult(ctx context.Context, r lineage.Request, client Client) 
 			answer, err = dismiss(fmt.Errorf("the client panicked: %v", p))
 		}
 	}()
+	choices := slices.Clone(r.Choices) // the client may change its copy
 	answer, err = client.Ask(ctx, r)
 	switch {
 	case errors.Is(err, ErrSuspend):
@@ -73,11 +75,14 @@ func (e *Engine) consult(ctx context.Context, r lineage.Request, client Client) 
 		return dismiss(fmt.Errorf("the client failed: %w", err))
 	case err != nil || answer.Decision == "":
 		return negotiation.Answer{}, errDismissed
-	case answer.Decision == negotiation.Deny: // a "no" is not lost to a flaw in its wording
+	case answer.Decision.Refuses(): // a "no" is not lost to a flaw in its wording
 		answer.Reason, answer.By = storable(answer.Reason, maxReason), storable(answer.By, maxName)
 	}
 	if err := answer.Validate(); err != nil {
 		return dismiss(fmt.Errorf("the client's answer is invalid: %w", err))
+	}
+	if !slices.Contains(choices, answer.Decision) {
+		return dismiss(notAChoice(r.ID, choices, answer.Decision))
 	}
 	return answer, nil
 }

@@ -23,7 +23,7 @@ type draft struct {
 }
 
 func (s *session) newDraft() draft {
-	return draft{State: s.state, session: s, now: time.Now()}
+	return draft{State: s.state, session: s, now: s.engine.now()}
 }
 
 func (d *draft) add(body requestlog.Body) {
@@ -108,18 +108,34 @@ func (s *session) store(ctx context.Context, d *draft) error {
 // but the earlier attempt may have failed exactly because the change did not
 // reach a standby. So the store must confirm it before we report success.
 func (s *session) acknowledge(ctx context.Context, plan func(*draft) error) error {
-	wrote, err := s.commit(ctx, plan)
-	if err != nil || wrote {
-		return err
+	for {
+		wrote, err := s.commit(ctx, plan)
+		if err != nil || wrote {
+			return err
+		}
+		confirmed, err := s.confirm(ctx)
+		if err != nil || confirmed {
+			return err
+		}
 	}
-	return s.engine.confirm(ctx)
 }
 
-// confirm returns once all that was read from the store is durable where the
-// next host will look.
-func (e *Engine) confirm(ctx context.Context) error {
+// confirm returns true once the state that we read is durable where the next host
+// will look. It returns false if a failover lost that state first.
+func (s *session) confirm(ctx context.Context) (bool, error) {
+	e, read := s.engine, s.state.Head()
 	if e.config.ReadOnly || !e.store.Info().Confirms {
-		return nil
+		return true, nil
 	}
-	return e.store.Append(ctx)
+	if err := e.store.Append(ctx); err != nil {
+		return false, err
+	}
+	moved, err := s.refresh(ctx)
+	if err == nil && moved {
+		err = e.holds(ctx, read)
+	}
+	if p := lineage.ParkOf(err); p != nil && p.Reason == lineage.CheckpointMissing {
+		return false, nil
+	}
+	return err == nil, err
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/turnstate/turnstate/internal/sys/paths"
 	"github.com/turnstate/turnstate/lineage"
+	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"
 )
 
@@ -17,7 +18,7 @@ type Continuation struct {
 	// Workspace must be the turn's own.
 	Workspace string
 	// Tools, unless nil, lists the registered tools. Those that the turn has
-	// used must be among them.
+	// used, or has yet to run a call of, must be among them.
 	Tools []string
 	// Expect must be a record that the log holds.
 	Expect requestlog.Checkpoint
@@ -47,11 +48,14 @@ func (e *Engine) Continue(ctx context.Context, cont Continuation) (seg *Segment,
 	}
 	err = e.with(ctx, cont.Session, func(s *session) error {
 		seg, err = s.claim(ctx, func(d *draft) (*lineage.State, error) {
-			if err := s.exists(); err != nil || d.Activity() == requestlog.Idle {
+			if err := s.exists(); err != nil || d.Outline().Status.Over() {
 				return &d.State, err
 			}
 			return nil, d.resume(ctx, cont)
 		})
+		if err == nil {
+			seg.registered = slices.Clone(cont.Tools)
+		}
 		return err
 	})
 	return seg, err
@@ -62,9 +66,14 @@ func (e *Engine) Continue(ctx context.Context, cont Continuation) (seg *Segment,
 func (s *session) claim(ctx context.Context, plan func(*draft) (*lineage.State, error)) (*Segment, error) {
 	var finished *lineage.State
 	var history []lineage.Entry
+	var policy negotiation.Policy
 	err := s.acknowledge(ctx, func(d *draft) (err error) {
 		finished, err = plan(d)
-		if err == nil && finished == nil && s.engine.config.CheckHistory {
+		if err != nil || d.err != nil || finished != nil {
+			return err
+		}
+		policy, err = s.engine.policyIn(d.Outline().Began.Workspace)
+		if err == nil && s.engine.config.CheckHistory {
 			history, err = d.history(ctx)
 		}
 		return err
@@ -79,7 +88,7 @@ func (s *session) claim(ctx context.Context, plan func(*draft) (*lineage.State, 
 	}
 	s.engine.acquire(s.id) // until the segment ends
 	s.live = newSegment(s, &s.state)
-	s.live.history = history
+	s.live.policy, s.live.history = policy, history
 	return s.live, nil
 }
 
@@ -98,6 +107,9 @@ func (d *draft) history(ctx context.Context) (history []lineage.Entry, err error
 }
 
 func (d *draft) resume(ctx context.Context, cont Continuation) error {
+	if d.Outline().Began.Gated {
+		return as(ErrInvalid, fmt.Errorf("the turn of session %q is gated, so only its own agent can go on with it", d.session.id))
+	}
 	if err := errors.Join(d.takeOver(), within("the meta", len(cont.Meta), maxEntry)); err != nil {
 		return err
 	}
@@ -109,6 +121,7 @@ func (d *draft) resume(ctx context.Context, cont Continuation) error {
 			d.add(&requestlog.Resolved{Call: call.ID, Resolution: requestlog.Unknown, By: o.By, Why: o.Why})
 		}
 	}
+	d.expire()
 	turn := d.Turn()
 	if err := obstacle(&d.State, cont.Workspace); err != nil {
 		return err
@@ -138,10 +151,16 @@ func obstacle(state *lineage.State, workspace string) error {
 	if p := state.Parked(); p != nil {
 		return p
 	}
-	return checkWorkspace(state.Turn().Began.Workspace, workspace)
+	return checkWorkspace(state.Outline().Began.Workspace, workspace)
 }
 
 func checkWorkspace(own, given string) error {
+	if own == "" && given == "" {
+		return nil
+	}
+	if own == "" {
+		return parked(lineage.WorkspaceChanged, "the turn began with no workspace; continue it with none, or begin a new turn")
+	}
 	if !paths.IsDir(own) {
 		return parked(lineage.WorkspaceGone, "the workspace %s is gone; put it back, or begin a new turn elsewhere", own)
 	}
@@ -162,6 +181,11 @@ func checkTools(turn lineage.Turn, registered []string) error {
 	for _, tool := range turn.Tools {
 		if !slices.Contains(registered, tool) {
 			return parked(lineage.ToolMissing, "the turn used the tool %q, which is not registered; register it, or begin a new turn", tool)
+		}
+	}
+	for _, call := range turn.Open {
+		if !call.Started && !call.Unregistered && call.Parent == "" && !slices.Contains(registered, call.Tool) {
+			return parked(lineage.ToolMissing, "a call of the tool %q is still to run, and that tool is not registered; register it, or begin a new turn", call.Tool)
 		}
 	}
 	return nil

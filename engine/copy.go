@@ -11,7 +11,7 @@ import (
 // that shortens a path for display must not change what an approval grants.
 
 func copyExpansion(x negotiation.Expansion) negotiation.Expansion {
-	x.Paths, x.Actions = slices.Clone(x.Paths), slices.Clone(x.Actions)
+	x.Paths, x.Actions, x.Hosts = slices.Clone(x.Paths), slices.Clone(x.Actions), slices.Clone(x.Hosts)
 	return x
 }
 
@@ -37,10 +37,20 @@ func copyOf[T any](p *T) *T {
 }
 
 func copyRequest(r *lineage.Request) *lineage.Request {
-	if r = copyOf(r); r != nil {
-		r.Question.Expansion = copyExpansion(r.Question.Expansion)
+	if r == nil {
+		return nil
+	}
+	r = copyOf(r)
+	r.Question.Expansion, r.Args, r.Choices = copyExpansion(r.Question.Expansion), slices.Clone(r.Args), slices.Clone(r.Choices)
+	if r.OfCall {
+		r.Question.Justification = callText(r.Tool, r.Args) // the stored one may be cut short
 	}
 	return r
+}
+
+func copyGated(call lineage.GatedCall) lineage.GatedCall {
+	call.Args, call.Result = slices.Clone(call.Args), slices.Clone(call.Result)
+	return call
 }
 
 func copyCalls(calls []lineage.Call) []lineage.Call {
@@ -53,13 +63,12 @@ func copyCalls(calls []lineage.Call) []lineage.Call {
 
 func copyTurn(t lineage.Turn) lineage.Turn {
 	t.Open, t.Tools, t.Meta = copyCalls(t.Open), slices.Clone(t.Tools), slices.Clone(t.Meta)
-	if t.Began = copyOf(t.Began); t.Began != nil {
-		b := t.Began
+	t.Began, t.Ended = copyOf(t.Began), copyOf(t.Ended)
+	if b := t.Began; b != nil {
 		b.Input, b.Admission, b.Meta = slices.Clone(b.Input), slices.Clone(b.Admission), slices.Clone(b.Meta)
 		b.Boundary = copyBoundary(b.Boundary)
 	}
-	if t.Ended = copyOf(t.Ended); t.Ended != nil {
-		e := t.Ended
+	if e := t.Ended; e != nil {
 		e.Message, e.Needs = slices.Clone(e.Message), copyExpansions(e.Needs)
 		if e.Boundary != nil {
 			e.Boundary = new(copyBoundary(*e.Boundary))

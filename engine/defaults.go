@@ -1,12 +1,10 @@
 package engine
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"sync"
 
 	"github.com/google/uuid"
@@ -66,42 +64,4 @@ func subtrees(access negotiation.Access, names ...string) (x negotiation.Expansi
 		x.Paths = append(x.Paths, negotiation.Entry{Path: name, Access: access, Scope: negotiation.Subtree})
 	}
 	return x
-}
-
-// resolve returns x with each path as it will be judged.
-func resolve(workspace string, x negotiation.Expansion) (negotiation.Expansion, error) {
-	x = copyExpansion(x)
-	for i := range x.Paths {
-		var err error
-		if x.Paths[i].Path, err = paths.Resolve(workspace, x.Paths[i].Path); err != nil {
-			return negotiation.Expansion{}, fmt.Errorf("paths[%d]: %w", i, err)
-		}
-	}
-	return x, nil
-}
-
-// resolveNeed resolves what a call or a request declares, and checks its form.
-func resolveNeed(workspace string, x negotiation.Expansion) (negotiation.Expansion, error) {
-	x, err := resolve(workspace, x)
-	if err != nil {
-		return x, err
-	}
-	for i, e := range x.Paths {
-		if e.Scope == negotiation.Exact && paths.IsDir(e.Path) {
-			return x, fmt.Errorf(`paths[%d]: %s is a folder, so its scope must be "subtree"`, i, e.Path)
-		}
-	}
-	return x, x.Validate()
-}
-
-func resolvePolicy(p negotiation.Policy, private []string) (negotiation.Policy, error) {
-	p.Modes = slices.Clone(p.Modes)
-	p.Deny.Paths = slices.Concat(p.Deny.Paths, subtrees(negotiation.Read, private...).Paths)
-	own, ownErr := resolve("", p.Deny)
-	system, systemErr := secrets()
-	if err := errors.Join(ownErr, systemErr); err != nil {
-		return p, err
-	}
-	p.Deny = negotiation.Boundary{}.Forbid(system).Forbid(own).Deny
-	return p, p.Over(negotiation.Boundary{}).Validate()
 }

@@ -5,6 +5,15 @@
 //	seg, err := eng.Begin(ctx, engine.Turn{Session: "chat-7", Key: messageID, Workspace: dir, Input: prompt})
 //
 // After a restart, [Engine.Continue] each ready turn of [Engine.Unfinished].
+//
+// A host that runs its own agent loop needs only the gate. [Guard] wraps one
+// function, so that it runs at most once and only when a person has approved its
+// arguments. It is made of [Engine.BeginGated], [Engine.AskCall], [Engine.StartCall]
+// and [Engine.FinishCall]. Each of those is at most one commit and keeps nothing in
+// memory, so any process can take the next step.
+//
+// An approver's UI needs [Engine.Requests] and [Engine.Answer].
+//
 // Package toolruntime runs tools and a model on a [Segment]. A host with a
 // runtime of its own has these duties:
 //

@@ -35,7 +35,7 @@ type Result struct {
 }
 
 func resultOf(state *lineage.State) *Result {
-	turn := state.Turn()
+	turn := state.Outline()
 	r := &Result{
 		Turn: turn.ID, Status: turn.Status, Denial: copyOf(state.Denial()), Pending: copyRequest(state.Pending()),
 		FailedCalls: turn.FailedCalls, Checkpoint: state.Head(),
@@ -70,7 +70,7 @@ func (g *Segment) Finish(ctx context.Context, message []byte) (Result, error) {
 		case g.unseen && !g.ledger.budget.Final():
 			return ErrSteered
 		}
-		end := g.ledger.verdict(&d.State, g.live(&d.State))
+		end := g.ledger.verdict(&d.State, g.live(&d.State), g.first)
 		end.Message = slices.Clone(message)
 		d.endTurn(end)
 		return nil
@@ -112,7 +112,8 @@ func (g *Segment) End(ctx context.Context, status negotiation.Status, why string
 		}
 	}
 	err := g.record(context.WithoutCancel(ctx), func(d *draft) error {
-		if d.unstage(); status == negotiation.Suspended {
+		d.unstage()
+		if status == negotiation.Suspended {
 			d.settleBystanders()
 		} else {
 			d.closePending(closure)

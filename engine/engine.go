@@ -30,8 +30,15 @@ type Config struct {
 	Policy negotiation.Policy
 	// Rounds is how many invalid, or unresolved, rounds a segment gets. Zero means 3.
 	Rounds int
-	// AskTimeout closes a request that is unanswered for so long. Zero means never.
+	// AskTimeout closes a request that a running segment has waited on for so
+	// long. It does not run while the turn is suspended. Zero means never.
 	AskTimeout time.Duration
+	// ExpiresIn gives each request a deadline that is stored with it, and so holds
+	// in every process and while no host runs. An approval of a call lapses if it
+	// is unused for as long. Zero means never, or for a gated turn 24 hours.
+	ExpiresIn time.Duration
+	// Clock gives the time of records and deadlines. The default is [time.Now].
+	Clock func() time.Time
 	// Admit is asked before each segment's first write, and an error parks the
 	// turn. Without it, a turn that carries admission bytes parks. It may be
 	// asked twice, and must not call the engine about that session.
@@ -62,6 +69,7 @@ type Engine struct {
 	// orphans is nil unless the store is one that hosts share.
 	orphans *orphans
 	cache   cache
+	board   board
 
 	mu     sync.Mutex // guards what follows
 	server *remote.Server
@@ -118,8 +126,8 @@ func New(ctx context.Context, store requestlog.Store, config Config) (*Engine, e
 }
 
 func configure(store requestlog.Store, config Config) (*Engine, error) {
-	if config.Rounds < 0 || config.AskTimeout < 0 {
-		return nil, errors.New("neither Rounds nor AskTimeout may be negative; leave one zero for its default")
+	if config.Rounds < 0 || config.AskTimeout < 0 || config.ExpiresIn < 0 {
+		return nil, errors.New("none of Rounds, AskTimeout and ExpiresIn may be negative; leave one zero for its default")
 	}
 	var private []string
 	if store != nil && store.Info().Path != "" {
@@ -142,7 +150,17 @@ func configure(store requestlog.Store, config Config) (*Engine, error) {
 	if config.Policy, err = resolvePolicy(config.Policy, private); err != nil {
 		return nil, fmt.Errorf("the policy is invalid: %w", err)
 	}
-	return &Engine{store: store, codec: codec, config: config, cache: cache{sessions: map[requestlog.SessionID]*session{}}}, nil
+	e := &Engine{store: store, codec: codec, config: config}
+	e.cache.sessions = map[requestlog.SessionID]*session{}
+	e.board = board{lock: make(chan struct{}, 1), sessions: map[requestlog.SessionID]posting{}, faults: map[requestlog.SessionID]error{}}
+	return e, nil
+}
+
+func (e *Engine) now() time.Time {
+	if e.config.Clock != nil {
+		return e.config.Clock()
+	}
+	return time.Now()
 }
 
 func (e *Engine) warn(err error) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/turnstate/turnstate/lineage"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"
 )
@@ -11,13 +12,23 @@ import (
 var (
 	// ErrInvalid means that an argument is malformed or over a limit. Nothing was written.
 	ErrInvalid = errors.New("the input is invalid")
+	// ErrTooLarge is the [ErrInvalid] of arguments, a result or other input over its limit of size.
+	ErrTooLarge = errors.New("the input is too large")
+	// ErrLimit means that a gated turn has no room for another call, request or result.
+	ErrLimit = errors.New("the turn has reached a limit")
 	// ErrForbidden means that the host's policy or a deny entry does not permit a change.
 	ErrForbidden = errors.New("the change is forbidden")
 	// ErrFinished means that an operation needs an unfinished turn, and the turn is over.
 	ErrFinished = errors.New("the turn is over")
 	// ErrNotInDoubt means that a call cannot be resolved, because its outcome is known or it never started.
 	ErrNotInDoubt = errors.New("the call is not in doubt")
-	// ErrBusy means that a host that is alive is running the session's turn.
+	// ErrInDoubt means that a gated call may have taken effect, and a person must resolve it first.
+	ErrInDoubt = errors.New("a call is in doubt")
+	// ErrNotAllowed means that a gated call may not start, or not by this attempt.
+	ErrNotAllowed = errors.New("the call may not start")
+	// ErrNotHolder means that a gated call is not this attempt's to finish, or was finished otherwise.
+	ErrNotHolder = errors.New("the attempt does not hold the call")
+	// ErrBusy means that a host that is alive is running the session's turn, or one of its gated calls.
 	ErrBusy = errors.New("a live host is running this turn")
 	// ErrKeyReused means that a turn key came again with other input.
 	ErrKeyReused = errors.New("the turn key was already used with other input")
@@ -48,6 +59,32 @@ type Settled struct {
 func (s *Settled) Error() string {
 	return fmt.Sprintf("request %s already has its outcome: %s", s.Request, s.Outcome)
 }
+
+// A CallError is a refusal because of how a gated call stands. Err is
+// [ErrNotAllowed], [ErrNotHolder], [ErrNotInDoubt], [ErrInDoubt] or [ErrBusy].
+type CallError struct {
+	Err  error
+	Call lineage.GatedCall
+}
+
+func refuseCall(sentinel error, call lineage.GatedCall) error {
+	return &CallError{Err: sentinel, Call: copyGated(call)}
+}
+
+func (e *CallError) Error() string {
+	text := fmt.Sprintf("call %s of %s is %s", e.Call.ID, e.Call.Tool, e.Call.State)
+	switch {
+	case errors.Is(e.Err, ErrNotHolder):
+		return text + ", and this attempt cannot finish it so"
+	case errors.Is(e.Err, ErrNotInDoubt):
+		return text + ", so there is nothing to resolve"
+	case e.Call.Message == "":
+		return text + ", but this attempt has started it before; use a new one"
+	}
+	return text + ". " + e.Call.Message
+}
+
+func (e *CallError) Unwrap() error { return e.Err }
 
 // as returns err with its message unchanged, such that [errors.Is] also finds
 // the sentinel in it. It returns nil for nil.

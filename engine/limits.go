@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"fmt"
 	"time"
 )
 
@@ -31,9 +30,30 @@ const (
 	recoverers = 64
 )
 
-func within(what string, size, limit int) error {
-	if size > limit {
-		return as(ErrInvalid, fmt.Errorf("%s: %d bytes is over the limit of %d", what, size, limit))
-	}
-	return nil
-}
+// The limits of a gated turn. They bound what one agent can make a server hold,
+// and what an approver is asked to read.
+const (
+	maxGatedPending = 32
+	maxGatedCalls   = 1000
+	maxGatedBytes   = 64 << 20
+	maxGatedArgs    = 256 << 10
+	maxGatedResult  = 1 << 20
+	// A request waits, and an approval lasts, long enough for a night or a holiday.
+	defaultWait, maxWait = 24 * time.Hour, 30 * 24 * time.Hour
+	// A lease outlasts an ordinary tool, and is short enough that a dead worker is noticed.
+	defaultLease, maxLease = 5 * time.Minute, 24 * time.Hour
+)
+
+// The limits of lists.
+const (
+	// maxRecentTurns bounds how far back a session is read for its earlier calls.
+	maxRecentTurns = 100
+	// maxPinned is the most arguments and input with which the board keeps a
+	// pending request in memory.
+	maxPinned = 8 << 10
+	// boardPage is how many pending requests a list takes from the board at once.
+	boardPage = 64
+	// clockSlack is how far a request's time may lag the order of its id, when
+	// hosts' clocks differ. A list with a start time reads this much further back.
+	clockSlack = time.Hour
+)

@@ -44,12 +44,15 @@ func (o Operator) validate() error {
 }
 
 // Resolve records what became of a call in doubt, which the model is told when
-// the turn continues. It runs nothing.
+// the turn continues. It runs nothing. For a gated call it is [Engine.ResolveCall].
 func (e *Engine) Resolve(ctx context.Context, session requestlog.SessionID, call requestlog.CallID, r requestlog.Resolution, o Operator) error {
 	if err := errors.Join(as(ErrInvalid, r.Validate()), o.validate()); err != nil {
 		return err
 	}
 	return e.update(ctx, session, func(d *draft) error {
+		if gated, ok := d.gatedCall(call); ok {
+			return d.resolveGated(gated, r, o)
+		}
 		if err := errors.Join(d.unfinished(), d.takeOver()); err != nil {
 			return err
 		}
@@ -61,13 +64,14 @@ func (e *Engine) Resolve(ctx context.Context, session requestlog.SessionID, call
 	})
 }
 
-// Abandon ends the session's unfinished turn. It runs nothing.
+// Abandon ends the session's unfinished turn. It runs nothing. A gated turn
+// cannot end while one of its calls is running or in doubt.
 func (e *Engine) Abandon(ctx context.Context, session requestlog.SessionID, o Operator) error {
 	if err := o.validate(); err != nil {
 		return err
 	}
 	return e.update(ctx, session, func(d *draft) error {
-		if err := errors.Join(d.unfinished(), d.takeOver()); err != nil {
+		if err := errors.Join(d.unfinished(), d.takeOver(), d.noCallInFlight()); err != nil {
 			return err
 		}
 		d.endTurn(&requestlog.Ended{Status: negotiation.Abandoned, By: o.By, Why: o.Why})

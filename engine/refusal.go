@@ -15,7 +15,10 @@ type Refusal struct {
 	Message string
 	Needs   negotiation.Expansion // the smallest expansion that would do, or the part in conflict
 
-	outcome requestlog.Seq // of the request's outcome that led to it, if one did
+	outcome     requestlog.Seq    // of the request's outcome that led to it, if one did
+	logged      bool              // a request holds Needs, so the ledger need not
+	fingerprint requestlog.Digest // of the call, if what it lacks is approval
+	chargedAs   negotiation.Code  // if not as Code
 }
 
 func (r *Refusal) Error() string { return string(r.Code) + ": " + r.Message }
@@ -25,64 +28,92 @@ func (r *Refusal) from(request *lineage.Request) *Refusal {
 	return r
 }
 
+func (r *Refusal) about(fingerprint requestlog.Digest) *Refusal {
+	r.fingerprint = fingerprint
+	return r
+}
+
+func refusal(code negotiation.Code, needs negotiation.Expansion, format string, args ...any) *Refusal {
+	return &Refusal{Code: code, Needs: needs, Message: fmt.Sprintf(format, args...)}
+}
+
 const carryOn = "Go on within the boundary, or tell the user what you could not do."
 
+var nothing negotiation.Expansion
+
 func required(missing negotiation.Expansion) *Refusal {
-	return &Refusal{
-		Code: negotiation.CodeBoundaryRequired, Needs: missing,
-		Message: fmt.Sprintf("The call did not run, because it needs: %s. Ask for that with request_boundary, then call again.", missing),
-	}
+	return refusal(negotiation.CodeBoundaryRequired, missing,
+		"The call did not run, because it needs: %s. Ask for that with request_boundary, then call again.", missing)
 }
 
 func conflict(denied negotiation.Expansion) *Refusal {
-	return &Refusal{
-		Code: negotiation.CodeConflict, Needs: denied,
-		Message: fmt.Sprintf("The host forbids this, and it cannot be asked for: %s. %s", denied, carryOn),
-	}
+	return refusal(negotiation.CodeConflict, denied, "The host forbids this, and it cannot be asked for: %s. %s", denied, carryOn)
 }
 
 func invalid(cause error) *Refusal {
-	return &Refusal{
-		Code:    negotiation.CodeInvalidDeclaration,
-		Message: fmt.Sprintf("The declaration is invalid: %v. Correct it and try again.", cause),
-	}
+	return refusal(negotiation.CodeInvalidDeclaration, nothing, "The declaration is invalid: %v. Correct it and try again.", cause)
 }
 
 func negotiationClosed(missing negotiation.Expansion) *Refusal {
-	return &Refusal{
-		Code: negotiation.CodeNegotiationClosed, Needs: missing,
-		Message: "The user denied a request in this turn, so nothing more can be asked for. Tell the user what you could not do.",
-	}
+	return refusal(negotiation.CodeNegotiationClosed, missing,
+		"The user denied a request in this turn, so nothing more can be asked for. Tell the user what you could not do.")
 }
 
-func notAsked(x negotiation.Expansion, why string) *Refusal {
-	return &Refusal{
-		Code: negotiation.CodeClosed, Needs: x,
-		Message: fmt.Sprintf("The user was not asked, because %s. This is not a denial. You may ask again in a later step.", why),
-	}
+func notAsked(r *requestlog.Requested, why string) *Refusal {
+	return refusal(negotiation.CodeClosed, r.Question.Expansion,
+		"The user was not asked, because %s. This is not a denial. You may ask again in a later step.", why).about(r.Fingerprint)
 }
 
-// refusalOf returns what an outcome means to the call that asked for x, or nil
-// for an approval.
-func refusalOf(o negotiation.Outcome, x negotiation.Expansion) *Refusal {
-	switch o.Class {
-	case negotiation.Approved:
+func notApproved(tool string) *Refusal {
+	return refusal(negotiation.CodeClosed, toolNeed(tool),
+		"The call did not run, because each call of %s needs the user's approval and the user was not asked. This is not a denial.", tool)
+}
+
+func notShowable(cause error) *Refusal {
+	return refusal(negotiation.CodeInvalidArguments, nothing, "The call did not run, because it cannot be shown for approval: %v. Correct it and call again.", cause)
+}
+
+func callDirectly(tool string) *Refusal {
+	return refusal(negotiation.CodeNotRun, nothing,
+		"The call did not run. The user must see and approve each call of %s, so call it directly, not from a script or another tool.", tool)
+}
+
+func lapsed() *Refusal {
+	return refusal(negotiation.CodeClosed, nothing,
+		"The call did not run, because its approval was not used in time. This is not a denial. Make it again if you still need it.")
+}
+
+// refusedBefore is for a call that repeats one which the user refused.
+func refusedBefore(earlier *lineage.Request) *Refusal {
+	r := refusalOf(earlier)
+	r.Message = "The user was not asked again. " + r.Message
+	r.outcome = 0 // the repeat is this segment's own round
+	return r
+}
+
+// refusalOf returns what a request's outcome means to the call that asked, or
+// nil for an approval.
+func refusalOf(request *lineage.Request) (r *Refusal) {
+	o, x := request.Outcome, request.Question.Expansion
+	reason := ""
+	if o.Answer.Reason != "" {
+		reason = fmt.Sprintf(" Their reason: %q.", o.Answer.Reason)
+	}
+	switch {
+	case o.Class == negotiation.Approved:
 		return nil
-	case negotiation.Denied:
-		reason := ""
-		if o.Answer.Reason != "" {
-			reason = fmt.Sprintf(" Their reason: %q.", o.Answer.Reason)
-		}
-		return &Refusal{
-			Code: negotiation.CodeDenied, Needs: x,
-			Message: fmt.Sprintf("The user denied the request.%s Do not ask again in this turn. %s", reason, carryOn),
-		}
-	case negotiation.Conflicted:
-		return conflict(x)
+	case o.Answer.Decision == negotiation.DenyCall:
+		r = refusal(negotiation.CodeDenied, x, "The user denied this call.%s Do not repeat it with the same arguments. You may ask for something else.", reason)
+		r.chargedAs = negotiation.CodeClosed // negotiation goes on, so it is an unresolved round
+	case o.Class == negotiation.Denied:
+		r = refusal(negotiation.CodeDenied, x, "The user denied the request.%s Do not ask again in this turn. %s", reason, carryOn)
+	case o.Limit != "":
+		r = refusal(negotiation.CodeConflict, x, "The user approved it, but it cannot be granted: %s. Ask for a folder above several grants, or go on without it.", o.Limit)
+	case o.Class == negotiation.Conflicted:
+		r = conflict(x)
 	default:
-		return &Refusal{
-			Code: negotiation.CodeClosed, Needs: x,
-			Message: fmt.Sprintf("Nobody answered the request (%s). This is not a denial. Ask again if request_boundary is offered, or go on without it.", o.Closure),
-		}
+		r = refusal(negotiation.CodeClosed, x, "Nobody answered the request (%s). This is not a denial. Ask again in a later step if you can, or go on without it.", o.Closure)
 	}
+	r.logged = true
+	return r.from(request)
 }

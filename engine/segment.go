@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/turnstate/turnstate/internal/sys/paths"
 	"github.com/turnstate/turnstate/lineage"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"
@@ -27,6 +26,7 @@ type Segment struct {
 	ledger     ledger
 	staged     []requestlog.Body // safe to lose, so they wait for the next commit
 	open       map[requestlog.CallID]*Call
+	registered []string // the tools, if the host has named them
 	stepped    bool
 	suspending bool
 	quiet      chan struct{} // closed when a running call stops
@@ -38,24 +38,24 @@ type Segment struct {
 }
 
 func newSegment(s *session, state *lineage.State) *Segment {
-	turn, config := state.Turn(), s.engine.config
+	turn, config := state.Outline(), s.engine.config
 	g := &Segment{
 		session: s, began: turn.Began, first: state.Head().Seq, policy: config.Policy, queue: make(chan struct{}, 1),
 		ledger: ledger{budget: negotiation.Budget{Rounds: config.Rounds}}, open: map[requestlog.CallID]*Call{},
 		stepped: turn.Steps > 0,
 	}
 	g.leaving, g.leave = context.WithCancelCause(context.Background())
-	g.policy.FoldCase = g.policy.FoldCase || paths.FoldsCase(g.began.Workspace)
 	return g
 }
 
 // Session returns the id of the segment's session.
 func (g *Segment) Session() requestlog.SessionID { return g.session.id }
 
-// Workspace returns the folder that the turn works in.
+// Workspace returns the folder that the turn works in, or "" if it has none.
 func (g *Segment) Workspace() string { return g.began.Workspace }
 
-// TempDir returns the session's private temporary folder, which may not exist yet.
+// TempDir returns the session's private temporary folder, which may not exist
+// yet, or "" if the session has no workspace.
 func (g *Segment) TempDir() string { return g.began.TempDir }
 
 // Admission returns the bytes that the turn was admitted with.
@@ -92,30 +92,35 @@ func (g *Segment) sync(ctx context.Context) error {
 	return g.record(ctx, func(*draft) error { return nil })
 }
 
+// write commits one record. The replacement of a history that the host has not
+// read to its end would lose input, and is refused.
 func (g *Segment) write(ctx context.Context, body requestlog.Body) error {
 	if err := g.session.enter(ctx); err != nil {
 		return err
 	}
 	defer g.session.leave()
 	return g.record(ctx, func(d *draft) error {
+		if _, replaces := body.(*requestlog.Replaced); replaces && g.unseen {
+			return ErrSteered
+		}
 		d.add(body)
 		return nil
 	})
 }
 
-// live returns the boundary that holds. Deny entries seldom change, so those of
-// the policy are laid over them only when they do.
+// live returns the stored boundary under the policy. Merging the two lists of deny
+// entries takes time and they seldom change, so the result is kept until they do.
 func (g *Segment) live(state *lineage.State) negotiation.Boundary {
 	b := state.Boundary()
 	if denies := (negotiation.Boundary{Mode: b.Mode, Deny: b.Deny}); g.overlaid.Mode == "" || !denies.Equal(g.denies) {
 		g.denies, g.overlaid = denies, g.policy.Over(denies)
 	}
 	live := g.overlaid
-	live.Revision, live.Allow, live.Turn, live.Once = b.Revision, b.Allow, b.Turn, b.Once
+	live.Revision, live.Allow, live.Turn, live.Once = b.Revision, b.Allow.With(g.policy.Rules.Allow), b.Turn, b.Once
 	return live
 }
 
-// see takes in a durable record, whoever wrote it.
+// see updates the segment for a durable record, whoever wrote it.
 func (g *Segment) see(r requestlog.Record) {
 	s := g.session
 	if e, visible := lineage.EntryOf(r); visible && g.history != nil {
@@ -131,7 +136,10 @@ func (g *Segment) see(r requestlog.Record) {
 			g.ledger.budget.Approve()
 			g.ledger.forget(g.live(&s.state))
 		}
+	case *requestlog.Changed:
+		g.ledger.forget(g.live(&s.state))
 	case *requestlog.Finished:
+		g.ledger.recorded(b.Call)
 		if call := g.open[b.Call]; call != nil {
 			call.drop()
 		}
@@ -176,23 +184,27 @@ func (g *Segment) View(ctx context.Context) (View, error) {
 func (g *Segment) Check(ctx context.Context, need negotiation.Expansion) (negotiation.Verdict, negotiation.Expansion, error) {
 	need, err := resolveNeed(g.Workspace(), need)
 	if err != nil {
-		return "", need, err
+		return "", need, as(ErrInvalid, err)
 	}
 	view, err := g.View(ctx)
 	if err != nil {
 		return "", need, err
 	}
+	if err := checkFolders(view.Boundary, need); err != nil {
+		return "", need, as(ErrInvalid, err)
+	}
 	verdict, part := view.Boundary.Judge(need)
 	return verdict, part, nil
 }
 
-// CheckTools parks if the turn has used a tool that is not among those
-// registered. [Continuation.Tools] finds that out before a segment is claimed.
+// CheckTools parks if the turn has used, or has yet to run a call of, a tool
+// that is not among those registered. [Continuation.Tools] finds that out before a segment is claimed.
 func (g *Segment) CheckTools(registered []string) error {
 	defer g.lock()()
 	if g.result != nil {
 		return nil
 	}
+	g.registered = slices.Clone(registered)
 	return checkTools(g.session.state.Turn(), registered)
 }
 
@@ -219,6 +231,7 @@ func (g *Segment) History(ctx context.Context) ([]lineage.Entry, error) {
 
 // ReplaceHistory puts data in the place of the whole history, as a compaction
 // or a repair does. Every call must have its result. It never touches a denial.
+// If input has come since the history was last read, it fails with [ErrSteered].
 func (g *Segment) ReplaceHistory(ctx context.Context, data []byte) error {
 	if err := within("the history", len(data), maxEntry); err != nil {
 		return err

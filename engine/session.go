@@ -78,7 +78,7 @@ func (e *Engine) update(ctx context.Context, id requestlog.SessionID, plan func(
 
 // exists returns an error unless the session has a turn to act on.
 func (s *session) exists() error {
-	if err := s.retired(); err != nil || s.state.Turn().ID != "" {
+	if err := s.retired(); err != nil || s.state.Outline().ID != "" {
 		return err
 	}
 	return fmt.Errorf("a turn of session %q: %w", s.id, requestlog.ErrNotFound)
@@ -97,7 +97,7 @@ func (s *session) retired() error {
 
 // unfinished returns an error if the session's latest turn is over.
 func (d *draft) unfinished() error {
-	if status := d.Turn().Status; status.Over() {
+	if status := d.Outline().Status; status.Over() {
 		return fmt.Errorf("session %q: %w, as %s; begin a new one", d.session.id, ErrFinished, status)
 	}
 	return nil

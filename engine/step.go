@@ -70,8 +70,9 @@ func (g *Segment) Add(in Intent) (*Call, error) {
 func (g *Segment) announce(in Intent, parent *Call) *Call {
 	stored := slices.Clone(in.Args)
 	in.Args = slices.Clone(in.Args)
-	c := &Call{ID: newID[requestlog.CallID](), Intent: in, segment: g, parent: parent, dispatched: g.session.state.Head().Seq}
+	c := &Call{ID: newID[requestlog.CallID](), Intent: in, stored: stored, segment: g, parent: parent, dispatched: g.session.state.Head().Seq}
 	called := &requestlog.Called{Call: c.ID, Tool: in.Tool, Ref: in.Ref, Args: stored}
+	called.Unregistered = g.registered != nil && !slices.Contains(g.registered, in.Tool)
 	if parent != nil {
 		called.Parent = parent.ID
 	}
@@ -111,7 +112,7 @@ func (g *Segment) Resume(ctx context.Context, client Client) ([]*Call, error) {
 		if g.open[left.ID] == nil {
 			g.open[left.ID] = &Call{
 				ID: left.ID, Intent: Intent{Tool: left.Tool, Ref: left.Ref, Args: slices.Clone(left.Args)},
-				segment: g, dispatched: left.Seq, inherited: left.Request,
+				stored: left.Args, segment: g, dispatched: left.Seq, inherited: left.Request,
 			}
 			calls = append(calls, g.open[left.ID])
 		}

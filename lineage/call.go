@@ -1,6 +1,7 @@
 package lineage
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -21,78 +22,105 @@ type Call struct {
 	Started bool `json:"started,omitzero"`
 	// Request is the last one that it, or a call below it, opened.
 	Request requestlog.RequestID `json:"request,omitzero"`
-	// Resolution is the host's word on it, if it was in doubt.
+	// Resolution is what the host found out about it, if it was in doubt.
 	Resolution requestlog.Resolution `json:"resolution,omitzero"`
 	// Done and Unsure count the calls with effects below it that finished, and
 	// whose outcome is unknown.
 	Done   int `json:"done,omitzero"`
 	Unsure int `json:"unsure,omitzero"`
+	// Unregistered means that no tool had its name when it was made.
+	Unregistered bool `json:"unregistered,omitzero"`
 
 	effects   bool
-	suspended bool
+	suspended bool                 // it was only waiting for an answer when its segment ended
+	children  int                  // its nested calls that are open
+	approval  requestlog.RequestID // the last request to approve the call itself
 }
 
 // Unaccounted reports whether c may have had an effect that nobody has accounted for.
 func (c Call) Unaccounted() bool { return c.effects && !c.suspended && c.Resolution == "" }
 
 // InDoubt returns the calls with effects that were cut off and not yet resolved.
+// For a gated turn, see [State.GatedCalls].
 func (s *State) InDoubt() (calls []Call) {
-	for _, c := range s.turn.Open {
-		if c.Unaccounted() && s.Activity() == requestlog.Unfinished {
-			calls = append(calls, c)
+	if s.Activity() != requestlog.Unfinished {
+		return nil
+	}
+	for _, c := range s.open.all() {
+		if c.Unaccounted() {
+			calls = append(calls, *c)
 		}
 	}
+	return oldestFirst(calls)
+}
+
+func (s *State) openCalls() (calls []Call) {
+	for _, c := range s.open.all() {
+		calls = append(calls, *c)
+	}
+	return oldestFirst(calls)
+}
+
+func oldestFirst(calls []Call) []Call {
+	slices.SortFunc(calls, func(a, b Call) int { return cmp.Compare(a.Seq, b.Seq) })
 	return calls
 }
 
 // Call returns a call that has no result yet.
 func (s *State) Call(id requestlog.CallID) (Call, bool) {
-	if i := s.find(id); i >= 0 {
-		return s.turn.Open[i], true
+	if c := s.open.get(id); c != nil {
+		return *c, true
 	}
 	return Call{}, false
 }
 
-func (s *State) find(id requestlog.CallID) int {
-	return slices.IndexFunc(s.turn.Open, func(c Call) bool { return c.ID == id })
+// Approval returns the last request to approve an open call itself, or nil. It is
+// for package engine.
+func (s *State) Approval(id requestlog.CallID) *Request {
+	c, _ := s.Call(id)
+	return s.Request(c.approval)
 }
 
-// update changes an open call, and if upward is set the calls above it too.
-func (s *State) update(id requestlog.CallID, upward bool, change func(*Call)) (found bool) {
-	i := s.find(id)
-	if i < 0 {
-		return false
+// update changes a call, if it is open.
+func (s *State) update(id requestlog.CallID, change func(*Call)) {
+	if c, open := s.Call(id); open {
+		change(&c)
+		s.open.put(id, c)
 	}
-	s.turn.Open = slices.Clone(s.turn.Open)
-	for ; i >= 0; i = s.find(s.turn.Open[i].Parent) {
-		if change(&s.turn.Open[i]); !upward {
-			break
-		}
+}
+
+// updateUpward changes an open call and each call above it.
+func (s *State) updateUpward(id requestlog.CallID, change func(*Call)) {
+	for c := s.open.get(id); c != nil; c = s.open.get(c.Parent) {
+		s.update(c.ID, change)
 	}
-	return true
 }
 
 func notOpen(id requestlog.CallID) error { return fmt.Errorf("call %s is not open", id) }
 
 func (s *State) call(r requestlog.Record, b *requestlog.Called) error {
+	hidden := b.Parent != ""
 	switch {
-	case b.Call == "" || s.find(b.Call) >= 0:
+	case b.Call == "" || s.open.get(b.Call) != nil:
 		return errors.New("it names no new call")
 	case s.turn.Steps == 0:
 		return errors.New("the call belongs to no step")
-	case b.Parent == "":
-	case b.Ref != "" || len(b.Args) > 0:
+	case hidden && (b.Ref != "" || len(b.Args) > 0):
 		return errors.New("a hidden call's arguments are never stored")
-	case !s.update(b.Parent, false, func(c *Call) { c.Started = true }): // or it would repeat its calls
+	case hidden && s.open.get(b.Parent) == nil:
 		return notOpen(b.Parent)
 	}
-	c := Call{ID: b.Call, Parent: b.Parent, Seq: r.Seq, Tool: b.Tool, Ref: b.Ref, Args: b.Args}
-	s.turn.Open = append(slices.Clip(s.turn.Open), c)
+	s.update(b.Parent, func(parent *Call) {
+		parent.Started = true // if it ran again, it would repeat its calls
+		parent.children++
+	})
+	s.open.put(b.Call, Call{ID: b.Call, Parent: b.Parent, Seq: r.Seq, Tool: b.Tool, Ref: b.Ref, Args: b.Args, Unregistered: b.Unregistered})
 	return nil
 }
 
-func (s *State) start(b *requestlog.Started) error {
+func (s *State) start(r requestlog.Record, b *requestlog.Started) error {
 	c, open := s.Call(b.Call)
+	approval := s.Request(c.approval)
 	switch {
 	case !open:
 		return notOpen(b.Call)
@@ -100,35 +128,39 @@ func (s *State) start(b *requestlog.Started) error {
 		return fmt.Errorf("call %s has already run", b.Call)
 	case b.Effect > requestlog.Delegates:
 		return fmt.Errorf("call %s has the unknown effect %d", b.Call, b.Effect)
+	case approval != nil && (!approval.Usable(r.Time) || s.Refusal(approval.fingerprint) != nil):
+		return fmt.Errorf("call %s has no approval that it can use", b.Call)
 	}
-	s.update(b.Call, false, func(c *Call) {
+	s.update(b.Call, func(c *Call) {
 		c.Started, c.effects = b.Effect != requestlog.ReadOnly, b.Effect == requestlog.HasEffects
 		c.suspended = false // it may have waited for its own request until now
 	})
+	s.markRan(c.Request)
+	s.markRan(c.approval)
 	s.use(c.Tool)
-	return s.change(b.Boundary)
+	return s.changeWithin(b.Boundary, s.boundary)
 }
 
-func (s *State) finish(b *requestlog.Finished) error {
+func (s *State) finish(r requestlog.Record, b *requestlog.Finished) error {
 	c, open := s.Call(b.Call)
 	switch {
 	case !open:
 		return notOpen(b.Call)
 	case b.Tool != c.Tool || b.Hidden != (c.Parent != ""):
 		return fmt.Errorf("it misnames call %s", b.Call)
-	case b.Hidden && (len(b.Data) > 0 || b.Note != ""):
+	case b.Hidden && (len(b.Data) > 0 || b.Note != "" || !b.Unmet.Needs.IsZero()):
 		return errors.New("a hidden call's result is never stored")
-	case slices.ContainsFunc(s.turn.Open, func(o Call) bool { return o.Parent == b.Call }):
+	case c.children > 0:
 		return fmt.Errorf("a call below %s has no result yet", b.Call)
-	case s.Pending() != nil && s.Pending().Call == b.Call:
+	case s.pending.len > 0 && s.Pending().Call == b.Call:
 		return fmt.Errorf("the request of call %s is pending", b.Call)
 	}
 	switch {
 	case !c.effects || b.Code == negotiation.CodeNotHappened:
 	case b.Code == negotiation.CodeOutcomeUnknown:
-		s.update(c.Parent, true, func(c *Call) { c.Unsure++ })
+		s.updateUpward(c.Parent, func(c *Call) { c.Unsure++ })
 	default:
-		s.update(c.Parent, true, func(c *Call) { c.Done++ })
+		s.updateUpward(c.Parent, func(c *Call) { c.Done++ })
 	}
 	if b.Code != "" {
 		s.turn.FailedCalls++
@@ -136,8 +168,9 @@ func (s *State) finish(b *requestlog.Finished) error {
 	if b.Code == "" || b.Code == negotiation.CodeFailed {
 		s.use(c.Tool)
 	}
-	i := s.find(b.Call)
-	s.turn.Open = slices.Concat(s.turn.Open[:i], s.turn.Open[i+1:])
+	s.addNeed(string(b.Call), r.Seq, b.Unmet)
+	s.update(c.Parent, func(parent *Call) { parent.children-- })
+	s.open.delete(b.Call)
 	return nil
 }
 
@@ -154,6 +187,6 @@ func (s *State) resolve(b *requestlog.Resolved) error {
 	if c, _ := s.Call(b.Call); !c.Unaccounted() || s.Activity() != requestlog.Unfinished {
 		return fmt.Errorf("call %s is not in doubt", b.Call)
 	}
-	s.update(b.Call, false, func(c *Call) { c.Resolution = b.Resolution })
+	s.update(b.Call, func(c *Call) { c.Resolution = b.Resolution })
 	return nil
 }

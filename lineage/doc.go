@@ -4,6 +4,10 @@
 //	state, err := lineage.Restore(codec, head, store.Newest(ctx, head.Session, head.Seq))
 //	if denial := state.Denial(); denial != nil { ... }
 //
+// Most programs never call it. They only read the values that package engine
+// hands them: a [Request], a [Denial], a [GatedCall] or a [Parked] error. [Restore]
+// and [State.Fold] are for tools that read a log themselves.
+//
 // One function decides what a record means. [State.Extend] runs it on each
 // write before the write is committed, and [State.Fold] on each record that is
 // read back, so the live state, recovery and replay cannot drift apart.

@@ -17,7 +17,7 @@ func (s State) Fold(codec requestlog.Codec, f requestlog.Frame) (State, requestl
 	if err != nil {
 		return State{}, r, unreadable(f.Seq(), err)
 	}
-	if err := s.fold(r, len(f.Bytes())); err != nil {
+	if err := s.fold(&r, len(f.Bytes())); err != nil {
 		return State{}, r, err
 	}
 	return s, r, nil
@@ -28,32 +28,41 @@ func (s *State) precedes(r requestlog.Record) bool {
 	return r.Session == s.head.Session && r.Seq == s.head.Seq+1 && r.Prev == s.head.Digest
 }
 
-func (s *State) fold(r requestlog.Record, size int) error {
-	if !s.precedes(r) {
-		return broken(ChainBroken, r, fmt.Errorf("it does not follow record %d of session %q", s.head.Seq, s.head.Session))
+// fold moves s past a stored record, and gives the record its whole boundary.
+func (s *State) fold(r *requestlog.Record, size int) (err error) {
+	if !s.precedes(*r) {
+		return broken(ChainBroken, *r, fmt.Errorf("it does not follow record %d of session %q", s.head.Seq, s.head.Session))
 	}
-	if err := s.apply(r); err != nil {
-		if p, ok := errors.AsType[*Parked](err); ok {
-			return broken(p.Reason, r, p.Err)
-		}
-		return broken(InvalidRecord, r, err)
+	r.Body, err = expand(r.Body, s.boundary)
+	if err == nil {
+		err = s.apply(*r)
 	}
-	if _, skipped := r.Body.(*requestlog.Skipped); r.Activity != s.Activity() || !skipped && r.Key != s.key(r.Body) {
-		return broken(InvalidRecord, r, errors.New("its envelope contradicts its body"))
+	if p, ok := errors.AsType[*Parked](err); ok {
+		return broken(p.Reason, *r, p.Err)
 	}
-	s.moveTo(r, size)
+	if err != nil {
+		return broken(InvalidRecord, *r, err)
+	}
+	if _, skipped := r.Body.(*requestlog.Skipped); r.Activity != s.Activity() || !skipped && r.Key != s.lookupKey(r.Body) {
+		return broken(InvalidRecord, *r, errors.New("its envelope contradicts its body"))
+	}
+	s.moveTo(*r, size)
 	return nil
 }
 
 // Extend seals body as the session's next record, if the rules allow it there,
-// and returns the state after it. Nothing holds until the frame is stored.
+// and returns the state after it. That state counts only once the frame is
+// stored. It is for package engine.
 func (s State) Extend(codec requestlog.Codec, body requestlog.Body, now time.Time) (State, requestlog.Record, requestlog.Frame, error) {
 	r := requestlog.Record{Session: s.head.Session, Seq: s.head.Seq + 1, Time: now.UTC(), Prev: s.head.Digest, Body: body}
+	before := s.boundary
 	if err := s.apply(r); err != nil {
 		return State{}, r, requestlog.Frame{}, err
 	}
-	r.Activity, r.Key = s.Activity(), s.key(body)
-	f, err := codec.Seal(r)
+	r.Activity, r.Key = s.Activity(), s.lookupKey(body)
+	stored := r
+	stored.Body = shrink(body, before)
+	f, err := codec.Seal(stored)
 	if err != nil {
 		return State{}, r, f, err
 	}
@@ -70,9 +79,9 @@ func (s *State) moveTo(r requestlog.Record, size int) {
 	}
 }
 
-// key returns what a store finds body by. A look-up gives the latest match, so
-// it finds a finished turn's end, and a settled request's outcome.
-func (s *State) key(body requestlog.Body) requestlog.Key {
+// lookupKey returns what a store finds body by. A look-up gives the latest match,
+// so it finds a finished turn's end, and a settled request's outcome.
+func (s *State) lookupKey(body requestlog.Body) requestlog.Key {
 	switch b := body.(type) {
 	case *requestlog.Began, *requestlog.Ended:
 		if k := s.turn.Began.Key; k != "" && s.Activity() != requestlog.Unfinished {
@@ -84,6 +93,10 @@ func (s *State) key(body requestlog.Body) requestlog.Key {
 		return b.Request.Key()
 	case *requestlog.Closed:
 		return b.Request.Key()
+	case *requestlog.Asked:
+		if b.Tool != "" {
+			return b.Call.Key()
+		}
 	case *requestlog.Legacy:
 		return b.Key(s.head.Session)
 	}
@@ -118,9 +131,9 @@ func (s *State) applyBody(r requestlog.Record) error {
 	case *requestlog.Changed:
 		return errors.Join(check(s.turn.ID != "", "the session has had no turn"), s.change(&b.Boundary))
 	case *requestlog.Replaced:
-		return check(len(s.turn.Open) == 0, "a call has no result yet")
+		return check(s.open.len == 0, "a call has no result yet")
 	}
-	if s.Activity() == requestlog.Idle {
+	if !s.unfinished() {
 		return errors.New("the session has no unfinished turn")
 	}
 	// While the turn is unfinished.
@@ -138,8 +151,14 @@ func (s *State) applyBody(r requestlog.Record) error {
 		return s.answer(r, b)
 	case *requestlog.Closed:
 		return s.close(r, b)
+	}
+	if s.gated() {
+		return s.applyGated(r)
+	}
+	// While a turn that runs in segments is unfinished.
+	switch b := r.Body.(type) {
 	case *requestlog.Finished:
-		return s.finish(b)
+		return s.finish(r, b)
 	case *requestlog.Resolved:
 		return s.resolve(b)
 	}
@@ -155,14 +174,14 @@ func (s *State) applyBody(r requestlog.Record) error {
 	case *requestlog.Called:
 		return s.call(r, b)
 	case *requestlog.Started:
-		return s.start(b)
+		return s.start(r, b)
 	case *requestlog.Requested:
 		return s.request(r, b)
 	}
-	return errors.New("it has no body")
+	return errors.New("it has no body that a segment can hold")
 }
 
-// change takes in a new boundary, if the record holds one.
+// change adopts a new boundary, if the record holds one.
 func (s *State) change(b *negotiation.Boundary) error {
 	if b == nil {
 		return nil
@@ -170,11 +189,22 @@ func (s *State) change(b *negotiation.Boundary) error {
 	if b.Revision != s.boundary.Revision+1 {
 		return fmt.Errorf("boundary revision %d does not follow %d", b.Revision, s.boundary.Revision)
 	}
-	s.boundary = *b
-	if s.Activity() == requestlog.Idle && !b.Equal(b.AfterTurn()) {
+	if !s.unfinished() && !b.Equal(b.AfterTurn()) {
 		return errors.New("a grant for a turn or a call needs an unfinished turn")
 	}
-	return b.Validate()
+	before := s.boundary
+	s.boundary = *b
+	s.needs.coveredBy(*b)
+	return b.ValidateAfter(before)
+}
+
+// changeWithin is change for a record that is not the host's own change of the
+// boundary, and so may grant no more than limit does.
+func (s *State) changeWithin(b *negotiation.Boundary, limit negotiation.Boundary) error {
+	if b != nil && !b.Within(limit) {
+		return errors.New("its boundary grants more than was asked for")
+	}
+	return s.change(b)
 }
 
 func check(ok bool, problem string) error {

@@ -1,4 +1,10 @@
 package lineage
 
-// maxSegments stops a supervisor that restarts one turn for ever.
-const maxSegments = 10_000
+const (
+	// maxSegments stops a supervisor that restarts one turn for ever.
+	maxSegments = 10_000
+	// maxWholeBoundary is the most entries with which a change stores the whole
+	// boundary. Past it a change stores an edit, which needs reader version 2, so
+	// it is more than an ordinary session reaches.
+	maxWholeBoundary = 100
+)

@@ -1,83 +1,201 @@
 package lineage
 
 import (
+	"bytes"
+	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"time"
 
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"
 )
 
+// A Request is a question that was put to the client, and how it ended. It asks
+// either for a capability, which is its Question's expansion, or for approval of
+// one call.
+type Request struct {
+	ID         requestlog.RequestID `json:"id,omitzero"`
+	Session    requestlog.SessionID `json:"session,omitzero"`
+	Call       requestlog.CallID    `json:"call,omitzero"` // the call that asked, if any
+	Seq        requestlog.Seq       `json:"seq,omitzero"`
+	Time       time.Time            `json:"time,omitzero"`
+	Question   negotiation.Question `json:"question,omitzero"`
+	Outcome    negotiation.Outcome  `json:"outcome,omitzero"`     // zero while it is pending
+	OutcomeSeq requestlog.Seq       `json:"outcome_seq,omitzero"` // the record of Outcome
+	// OutcomeTime is when that record was written.
+	OutcomeTime time.Time `json:"outcome_time,omitzero"`
+
+	// OfCall means that it asks to approve the call itself.
+	OfCall bool `json:"of_call,omitzero"`
+	// Choices lists the decisions that it accepts.
+	Choices []negotiation.Decision `json:"choices,omitzero"`
+	// Tool and Args are those of the call that asked, whole, unless that is hidden.
+	Tool string          `json:"tool,omitzero"`
+	Args json.RawMessage `json:"args,omitzero"`
+	// Input is the user's message that began the turn.
+	Input string `json:"input,omitzero"`
+	// Summary is the asker's own description of a gated call, and AskedBy its name.
+	Summary string `json:"summary,omitzero"`
+	AskedBy string `json:"asked_by,omitzero"`
+	// Deadline, if set, is when it closes as timed out.
+	Deadline time.Time `json:"deadline,omitzero"`
+	// Ran means that it was approved, and its call then started.
+	Ran bool `json:"ran,omitzero"`
+
+	fingerprint requestlog.Digest
+	useWithin   time.Duration
+	meets       []requestlog.CallID
+}
+
+var (
+	callChoices = []negotiation.Decision{negotiation.AllowOnce, negotiation.DenyCall, negotiation.Deny, negotiation.DenySession}
+	// There is no DenyCall here, since asking in other words would defeat it.
+	capabilityChoices = []negotiation.Decision{
+		negotiation.AllowOnce, negotiation.AllowTurn, negotiation.Allow, negotiation.Deny, negotiation.DenySession,
+	}
+)
+
+// Expired reports whether the request's deadline has passed.
+func (r *Request) Expired(now time.Time) bool { return !r.Deadline.IsZero() && !now.Before(r.Deadline) }
+
+// Usable reports whether r is an approval of a call that has been neither used,
+// taken back, nor left to lapse. It is for package engine.
+func (r *Request) Usable(now time.Time) bool {
+	return r.unused() && (r.useWithin == 0 || now.Before(r.lapsesAt()))
+}
+
+func (r *Request) unused() bool {
+	return r != nil && r.OfCall && r.Outcome.Class == negotiation.Approved && !r.Ran
+}
+
+func (r *Request) lapsesAt() time.Time { return r.OutcomeTime.Add(r.useWithin) }
+
+// LastRequest returns the latest turn's last request, or nil.
+func (s *State) LastRequest() *Request { return s.Request(s.lastRequest) }
+
+// Request returns one of the latest turn's requests, or nil.
+func (s *State) Request(id requestlog.RequestID) *Request { return s.requests.get(id) }
+
+// Pending returns the request that awaits its outcome, or nil. A gated turn may
+// have several, and then it returns the latest.
+func (s *State) Pending() (latest *Request) {
+	for id := range s.pending.all() {
+		if r := s.Request(id); latest == nil || r.Seq > latest.Seq {
+			latest = r
+		}
+	}
+	return latest
+}
+
+// AllPending returns every request that awaits its outcome, oldest first.
+func (s *State) AllPending() (list []*Request) {
+	for id := range s.pending.all() {
+		list = append(list, s.Request(id))
+	}
+	slices.SortFunc(list, func(a, b *Request) int { return cmp.Compare(a.Seq, b.Seq) })
+	return list
+}
+
 func (s *State) request(r requestlog.Record, b *requestlog.Requested) error {
 	switch {
 	case s.denial != nil:
 		return errors.New("the turn holds a denial")
-	case s.Pending() != nil:
-		return errors.New("another request is pending")
 	case b.Request == "" || s.Request(b.Request) != nil:
 		return errors.New("it names no new request")
-	case b.Call != "" && !s.update(b.Call, true, func(c *Call) { c.Request = b.Request }):
-		return notOpen(b.Call)
+	case s.Refusal(b.Fingerprint) != nil:
+		return errors.New("the same call was refused in this turn")
 	}
-	s.requests = &Request{
+	request := Request{
 		ID: b.Request, Session: r.Session, Call: b.Call, Seq: r.Seq, Time: r.Time, Question: b.Question,
-		earlier: s.requests,
+		OfCall: b.Fingerprint != requestlog.Digest{}, Choices: capabilityChoices, Input: s.input, Summary: b.Summary,
+		Deadline: b.Deadline, fingerprint: b.Fingerprint, useWithin: b.UseWithin, meets: b.Meets,
 	}
+	if request.OfCall {
+		request.Choices = callChoices
+	}
+	attach := s.attachToCall
+	if s.gated() {
+		attach = s.attachToGatedCall
+	}
+	if err := attach(&request); err != nil {
+		return err
+	}
+	s.lastRequest = b.Request
+	s.putRequest(request)
 	return b.Question.Validate()
 }
 
+// attachToCall ties a segment's request to the call that made it.
+func (s *State) attachToCall(r *Request) error {
+	c, open := s.Call(r.Call)
+	direct := open && c.Parent == ""
+	switch {
+	case s.pending.len > 0:
+		return errors.New("another request is pending")
+	case r.Call != "" && !open:
+		return notOpen(r.Call)
+	case r.OfCall && (!direct || c.Started):
+		return errors.New("only a direct call that has not started can be approved")
+	}
+	if direct {
+		r.Tool, r.Args = c.Tool, asJSON(c.Args)
+	}
+	s.updateUpward(r.Call, func(c *Call) { c.Request = r.ID })
+	if r.OfCall {
+		s.update(r.Call, func(c *Call) { c.approval = r.ID })
+	}
+	s.addNeed(string(r.ID), r.Seq, requestlog.Unmet{Needs: r.Question.Expansion, Fingerprint: r.fingerprint})
+	return nil
+}
+
+// asJSON returns a call's arguments, which a runtime may store in any form, as a
+// JSON value.
+func asJSON(args []byte) json.RawMessage {
+	switch {
+	case len(bytes.TrimSpace(args)) == 0:
+		return json.RawMessage("{}")
+	case json.Valid(args):
+		return args
+	}
+	quoted, _ := json.Marshal(string(args)) // a string cannot fail
+	return quoted
+}
+
+func (s *State) putRequest(r Request) {
+	s.requests.put(r.ID, r)
+	if r.Outcome.Class == "" {
+		s.pending.put(r.ID, struct{}{})
+	} else {
+		s.pending.delete(r.ID)
+	}
+	s.noteOpen(r.Call)
+}
+
+// settle gives a request its outcome.
+func (s *State) settle(r requestlog.Record, request Request, o negotiation.Outcome) {
+	request.Outcome, request.OutcomeSeq, request.OutcomeTime = o, r.Seq, r.Time
+	s.putRequest(request)
+}
+
+// markRan notes that the call of an approved request has started.
+func (s *State) markRan(id requestlog.RequestID) {
+	if r := s.Request(id); r != nil && r.Outcome.Class == negotiation.Approved && !r.Ran {
+		ran := *r
+		ran.Ran = true
+		s.putRequest(ran)
+		s.needs.ran(r.fingerprint)
+	}
+}
+
 func (s *State) close(r requestlog.Record, b *requestlog.Closed) error {
-	if p := s.Pending(); p == nil || p.ID != b.Request {
+	request := s.Request(b.Request)
+	if request == nil || request.Outcome.Class != "" {
 		return fmt.Errorf("request %s is not pending", b.Request)
 	}
-	s.requests = s.requests.settle(b.Request, b.Outcome(), r.Seq)
-	s.turn.StepClosed = s.turn.StepClosed || s.requests.Call != ""
+	s.settle(r, *request, b.Outcome())
+	s.turn.StepClosed = s.turn.StepClosed || request.Call != ""
 	return check(b.Closure != "", "it gives no closure")
-}
-
-// Accepts reports whether d can still be the outcome of the request. The first
-// outcome wins, but a "no" to a request that merely closed is still a no.
-func (s *State) Accepts(id requestlog.RequestID, d negotiation.Decision) bool {
-	r := s.Request(id)
-	if r == nil || s.Activity() == requestlog.Idle {
-		return false
-	}
-	if d == negotiation.Deny {
-		return r.Outcome.Class == "" || r.Outcome.Class == negotiation.Closed
-	}
-	return r.Outcome.Class == "" && s.denial == nil
-}
-
-func (s *State) answer(r requestlog.Record, b *requestlog.Answered) error {
-	if err := b.Answer.Validate(); err != nil {
-		return err
-	}
-	if !s.Accepts(b.Request, b.Answer.Decision) {
-		return fmt.Errorf("request %s awaits no such answer", b.Request)
-	}
-	outcome := b.Outcome()
-	s.requests = s.requests.settle(b.Request, outcome, r.Seq)
-	if outcome.Class != negotiation.Conflicted {
-		s.turn.Answered = r.Seq
-	}
-	if outcome.Class != negotiation.Denied {
-		return s.change(b.Boundary)
-	}
-	if s.denial == nil {
-		s.denial = &Denial{
-			Request: b.Request, Seq: r.Seq, Time: r.Time, About: s.Request(b.Request).Question.Expansion.String(),
-			By: b.Answer.By, Reason: b.Answer.Reason,
-		}
-	}
-	return check(b.Boundary == nil, "a denial changes the boundary")
-}
-
-// settle returns a copy of the list in which one request has its outcome.
-func (r Request) settle(id requestlog.RequestID, o negotiation.Outcome, seq requestlog.Seq) *Request {
-	if r.ID == id {
-		r.Outcome, r.OutcomeSeq = o, seq
-	} else {
-		r.earlier = r.earlier.settle(id, o, seq)
-	}
-	return &r
 }

@@ -36,7 +36,7 @@ func (s State) Advance(codec requestlog.Codec, head requestlog.Checkpoint, newes
 		s = before(first)
 	}
 	for _, l := range slices.Backward(chain) {
-		if err := s.fold(l.Record, l.size); err != nil {
+		if err := s.fold(&l.Record, l.size); err != nil {
 			return State{}, err
 		}
 	}

@@ -10,10 +10,12 @@ import (
 
 func (s *State) begin(r requestlog.Record, b *requestlog.Began) error {
 	switch {
-	case s.Activity() != requestlog.Idle:
+	case s.unfinished():
 		return errors.New("the turn before is unfinished")
-	case b.Turn == "" || b.Segment == "":
+	case b.Turn == "" || b.Segment == "" && !b.Gated:
 		return errors.New("it names no turn or no segment")
+	case b.Gated && (b.Key == "" || b.Segment != ""):
+		return errors.New("a gated turn has a turn key and no segment")
 	case b.Replay != s.replay:
 		return park(ReplayMismatch, "it starts from another history")
 	}
@@ -22,20 +24,23 @@ func (s *State) begin(r requestlog.Record, b *requestlog.Began) error {
 			return err
 		}
 	}
+	s.turnState = turnState{input: string(b.Input)}
 	s.turn = Turn{ID: b.Turn, Seq: r.Seq, Began: b, Status: negotiation.Running, Segment: b.Segment, Segments: 1, Meta: b.Meta}
-	s.size = 0
-	s.denial, s.requests, s.segmentEnd = nil, nil, requestlog.Digest{}
+	if b.Gated {
+		s.turn.Status, s.turn.Segments = negotiation.Gated, 0
+	}
 	return check(s.boundary.Equal(s.boundary.AfterTurn()), "it carries a grant over from another turn")
 }
 
-// Continuation returns the record that claims the turn's next segment.
+// Continuation returns the record that claims the turn's next segment. It is
+// for package engine.
 func (s *State) Continuation(id requestlog.SegmentID) *requestlog.Continued {
 	return &requestlog.Continued{Segment: id, Source: s.turn.Segment, SourceDigest: s.segmentEnd, Replay: s.replay}
 }
 
 func (s *State) continued(c *requestlog.Continued) error {
 	switch {
-	case s.Activity() != requestlog.Unfinished || c.Source != s.turn.Segment || c.SourceDigest != s.segmentEnd ||
+	case s.gated() || s.Activity() != requestlog.Unfinished || c.Source != s.turn.Segment || c.SourceDigest != s.segmentEnd ||
 		c.Segment == "" || c.Segment == c.Source:
 		return park(SourceMismatch, "it does not continue from the end of segment %s", s.turn.Segment)
 	case c.Replay != s.replay:
@@ -58,10 +63,10 @@ func (s *State) end(e *requestlog.Ended) error {
 	}
 	if r := s.Pending(); r != nil {
 		// The asking call and those above it were waiting, not working.
-		s.update(r.Call, true, func(c *Call) { c.suspended = true })
+		s.updateUpward(r.Call, func(c *Call) { c.suspended = true })
 	}
 	s.turn.Status, s.turn.Ended = e.Status, e
-	if err := s.change(e.Boundary); err != nil {
+	if err := s.changeWithin(e.Boundary, s.boundary); err != nil {
 		return err
 	}
 	return check(!e.Status.Over() || s.boundary.Equal(s.boundary.AfterTurn()), "a grant outlives its turn")
@@ -69,13 +74,14 @@ func (s *State) end(e *requestlog.Ended) error {
 
 func (s *State) mayEnd(status negotiation.Status) error {
 	running := check(s.Activity() == requestlog.Running, "no segment is running")
+	finishing := check(s.Activity() == requestlog.Running || s.gated(), "no segment is running")
 	switch status {
 	case negotiation.Superseded, negotiation.Abandoned:
 		return s.settled()
 	case negotiation.Completed, negotiation.NeedsCorrection:
-		return errors.Join(running, s.settled(), check(s.denial == nil, "a turn that holds a denial ends as a handoff"))
+		return errors.Join(finishing, s.settled(), check(!s.Refused(), "a turn that holds a denial ends as a handoff"))
 	case negotiation.PermissionHandoff:
-		return errors.Join(running, s.settled())
+		return errors.Join(finishing, s.settled())
 	case negotiation.Suspended:
 		return running
 	case negotiation.Paused, negotiation.Stopped, negotiation.Failed, negotiation.Interrupted:
@@ -85,7 +91,7 @@ func (s *State) mayEnd(status negotiation.Status) error {
 	}
 }
 
-// settled reports whether the history is well formed as it stands.
+// settled returns an error while a request or a call of the turn is still open.
 func (s *State) settled() error {
-	return errors.Join(check(s.Pending() == nil, "a request is pending"), check(len(s.turn.Open) == 0, "a call has no result yet"))
+	return errors.Join(check(s.Pending() == nil, "a request is pending"), check(s.open.len == 0, "a call has no result yet"), s.noneClaimed())
 }

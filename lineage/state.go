@@ -17,11 +17,25 @@ type State struct {
 	replay   requestlog.Digest
 	retired  requestlog.Retirement
 
-	turn       Turn
-	size       int // of the turn's records
-	denial     *Denial
+	turnState
+}
+
+// turnState is the part of a State that each turn starts afresh.
+type turnState struct {
+	turn       Turn // all but its Open
+	input      string
+	size       int               // of the turn's records
 	segmentEnd requestlog.Digest // of the last segment's last record
-	requests   *Request          // the turn's, newest first
+	open       table[requestlog.CallID, Call]
+
+	denial      *Denial
+	refusals    table[requestlog.Digest, Request] // of calls, by fingerprint
+	requests    table[requestlog.RequestID, Request]
+	pending     table[requestlog.RequestID, struct{}]
+	lastRequest requestlog.RequestID
+	needs       needs
+
+	gate gate
 }
 
 // Empty returns the state of a session that has no record.
@@ -42,7 +56,17 @@ func (s *State) Boundary() negotiation.Boundary { return s.boundary }
 func (s *State) Replay() requestlog.Digest { return s.replay }
 
 // Turn returns the session's latest turn, or the zero Turn if it has had none.
-func (s *State) Turn() Turn { return s.turn }
+func (s *State) Turn() Turn {
+	turn := s.turn
+	turn.Open = s.openCalls()
+	return turn
+}
+
+// Outline is [State.Turn] without the list of open calls, which takes time to
+// make. It is for package engine.
+func (s *State) Outline() Turn { return s.turn }
+
+func (s *State) unfinished() bool { return s.retired == "" && s.turn.ID != "" && !s.turn.Status.Over() }
 
 // Size returns the bytes stored for the latest turn. It is for package engine.
 func (s *State) Size() int { return s.size }
@@ -50,30 +74,11 @@ func (s *State) Size() int { return s.size }
 // Denial returns the latest turn's denial, or nil if it holds none.
 func (s *State) Denial() *Denial { return s.denial }
 
-// LastRequest returns the latest turn's last request, or nil.
-func (s *State) LastRequest() *Request { return s.requests }
-
-// Pending returns the request that awaits its outcome, or nil.
-func (s *State) Pending() *Request {
-	if r := s.requests; r != nil && r.Outcome.Class == "" {
-		return r
-	}
-	return nil
-}
-
-// Request returns one of the latest turn's requests, or nil.
-func (s *State) Request(id requestlog.RequestID) *Request {
-	r := s.requests
-	for r != nil && r.ID != id {
-		r = r.earlier
-	}
-	return r
-}
-
-// Activity says what the session is doing.
+// Activity says what the session is doing. A gated turn is never running, and
+// counts as idle while none of its calls awaits an answer, a start or a report.
 func (s *State) Activity() requestlog.Activity {
 	switch {
-	case s.retired != "" || s.turn.ID == "" || s.turn.Status.Over():
+	case !s.unfinished() || s.gated() && s.gate.open.len == 0:
 		return requestlog.Idle
 	case s.turn.Status == negotiation.Running:
 		return requestlog.Running
@@ -115,13 +120,14 @@ type Turn struct {
 	Open []Call `json:"open,omitzero"`
 	// Tools names the tools that have run.
 	Tools []string `json:"tools,omitzero"`
-	// Meta is the host's latest note.
+	// Meta is the data that the host last stored with the turn.
 	Meta []byte `json:"meta,omitzero"`
 	// Transcript is the digest that the host last noted of its own transcript.
 	Transcript requestlog.Digest `json:"transcript,omitzero"`
 	// StepClosed is set once a request of the latest step closes unanswered.
 	StepClosed bool `json:"-"`
-	// Answered is the record of the latest approval or denial.
+	// Answered is the record of the latest approval or denial. The refusal of one
+	// call does not count, since it tells the other calls nothing.
 	Answered requestlog.Seq `json:"-"`
 }
 
@@ -134,18 +140,4 @@ type Denial struct {
 	About   string               `json:"about,omitzero"` // what was asked for, in words
 	By      string               `json:"by,omitzero"`
 	Reason  string               `json:"reason,omitzero"`
-}
-
-// A Request is a question that was put to the client, and how it ended.
-type Request struct {
-	ID         requestlog.RequestID `json:"id,omitzero"`
-	Session    requestlog.SessionID `json:"session,omitzero"`
-	Call       requestlog.CallID    `json:"call,omitzero"` // the call that asked, if any
-	Seq        requestlog.Seq       `json:"seq,omitzero"`
-	Time       time.Time            `json:"time,omitzero"`
-	Question   negotiation.Question `json:"question,omitzero"`
-	Outcome    negotiation.Outcome  `json:"outcome,omitzero"`     // zero while it is pending
-	OutcomeSeq requestlog.Seq       `json:"outcome_seq,omitzero"` // the record of Outcome
-
-	earlier *Request
 }

@@ -1,8 +1,6 @@
 package negotiation
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 )
 
@@ -48,6 +46,9 @@ const (
 // Judge says how need stands, and returns the part of it that is missing or in
 // conflict. A parent of a denied path is not in conflict; the deny goes on
 // holding inside it.
+//
+// A path that is not absolute and clean, or a host that is not spelled as
+// [ParseHost] gives it, is in conflict: nobody can tell what it leads to.
 func (b Boundary) Judge(need Expansion) (Verdict, Expansion) {
 	if denied := b.denied(need); !denied.IsZero() {
 		return Conflict, denied
@@ -62,7 +63,8 @@ func (b Boundary) Judge(need Expansion) (Verdict, Expansion) {
 	return Askable, Expansion{}.With(missing)
 }
 
-// Permits reports whether b allows this access to one path.
+// Permits reports whether b allows this access to one path. Resolve the path
+// first, with ResolvePath of package engine: an unclean one is never permitted.
 func (b Boundary) Permits(path string, access Access) bool {
 	verdict, _ := b.Judge(Expansion{Paths: []Entry{{Path: path, Access: access, Scope: Exact}}})
 	return verdict == Covered
@@ -74,10 +76,13 @@ func (b Boundary) Negotiable() bool { return b.Mode != External && b.Mode != Byp
 func (b Boundary) denied(need Expansion) Expansion {
 	return Expansion{
 		Paths: filter(need.Paths, func(e Entry) bool {
-			return slices.ContainsFunc(b.Deny.Paths, func(d Entry) bool { return d.forbids(e, b.foldCase) })
+			return !isClean(e.Path) || slices.ContainsFunc(b.Deny.Paths, func(d Entry) bool { return d.forbids(e, b.foldCase) })
 		}),
 		Network: need.Network && b.Deny.Network,
-		Actions: filter(need.Actions, func(a Action) bool { return slices.Contains(b.Deny.Actions, a) }),
+		Actions: filter(need.Actions, b.Deny.forbidsAction),
+		Hosts: filter(need.Hosts, func(h Host) bool {
+			return b.Deny.Network || h.validate() != nil || slices.ContainsFunc(b.Deny.Hosts, func(d Host) bool { return d.forbids(h) })
+		}),
 	}
 }
 
@@ -89,11 +94,14 @@ func (b Boundary) lacks(need Expansion) Expansion {
 	return b.Turn.lacks(b.Allow.lacks(need))
 }
 
-// For returns what confines one call whose need is covered: the lasting grants
-// and that need, all in Allow. Grants for one call serve no other.
+// For returns the boundary that confines one call whose need is covered. Its
+// Allow holds the grants for the session and the turn, and that need. It leaves
+// out the rest of Once, which is meant for other calls.
 func (b Boundary) For(need Expansion) Boundary {
 	b.Allow = b.Allow.With(b.Turn).With(b.lacks(need))
-	b.Allow.Network = b.Allow.Network && !b.Deny.Network
+	if b.Deny.Network {
+		b.Allow.Network, b.Allow.Hosts = false, nil
+	}
 	b.Turn, b.Once = Expansion{}, nil
 	return b
 }
@@ -108,12 +116,12 @@ func (b Boundary) Grant(x Expansion, d Decision) Boundary {
 		b.Turn = b.Turn.With(x)
 	case AllowOnce:
 		b.Once = append(slices.Clip(b.Once), x)
-	case Deny:
+	case Deny, DenyCall, DenySession:
 	}
 	return b
 }
 
-// Spend returns b less the grants for one call on which need relies.
+// Spend returns b without the grants for one call that need uses up.
 func (b Boundary) Spend(need Expansion) Boundary {
 	missing := b.lacks(need)
 	b.Once = filter(b.Once, func(once Expansion) bool {
@@ -130,28 +138,36 @@ func (b Boundary) Forbid(x Expansion) Boundary {
 		Paths:   appendNew(b.Deny.Paths, x.Paths),
 		Network: b.Deny.Network || x.Network,
 		Actions: appendNew(b.Deny.Actions, x.Actions),
+		Hosts:   appendNew(b.Deny.Hosts, x.Hosts),
 	}
 	return b
 }
 
-// Lift returns b without the deny entries for exactly x's paths, its network
-// and its actions.
+// Lift returns b without the deny entries for exactly x's paths, hosts, network
+// and actions.
 func (b Boundary) Lift(x Expansion) Boundary {
-	b.Deny = b.Deny.less(x, func(e Entry, path string) bool { return e.Path == path })
+	b.Deny = b.Deny.less(x, func(lifted, e Entry) bool { return e.Path == lifted.Path }, func(lifted, h Host) bool { return h == lifted })
 	return b
 }
 
 // Revoke returns b without any grant, of any lifetime, for x's actions, its
-// network, or a path at or below one of its paths. A grant of a folder above
-// such a path stays; to close a part of it, use [Boundary.Forbid].
+// hosts, or a path at or below one of its paths. Revoking the network revokes
+// every host too. A wider grant, such as of a folder above the path, stays; to
+// close a part of it, use [Boundary.Forbid].
 func (b Boundary) Revoke(x Expansion) Boundary {
+	revoke := func(grants Expansion) Expansion {
+		if x.Network {
+			grants.Hosts = nil
+		}
+		return grants.less(x, func(revoked, e Entry) bool { return e.Within(revoked.Path) }, Host.forbids)
+	}
 	var once []Expansion
-	for _, grant := range b.Once {
-		if grant = grant.less(x, Entry.Within); !grant.IsZero() {
-			once = append(once, grant)
+	for _, grants := range b.Once {
+		if left := revoke(grants); !left.IsZero() {
+			once = append(once, left)
 		}
 	}
-	b.Allow, b.Turn, b.Once = b.Allow.less(x, Entry.Within), b.Turn.less(x, Entry.Within), once
+	b.Allow, b.Turn, b.Once = revoke(b.Allow), revoke(b.Turn), once
 	return b
 }
 
@@ -167,20 +183,21 @@ func (b Boundary) Equal(c Boundary) bool {
 		slices.EqualFunc(b.Once, c.Once, Expansion.equal)
 }
 
-// Validate reports why b cannot be stored.
-func (b Boundary) Validate() error {
-	if b.Mode != Managed && b.Negotiable() {
-		return errors.New(`the mode must be "managed", "external" or "bypass"`)
+// Within reports whether b grants nothing that limit does not, for no longer,
+// and has all of its deny entries. It is for package lineage.
+func (b Boundary) Within(limit Boundary) bool {
+	if b.Equal(limit) {
+		return true
 	}
-	size := 0
-	for _, x := range append([]Expansion{b.Allow, b.Turn, b.Deny}, b.Once...) {
-		if err := x.validateEntries(); err != nil {
-			return err
+	// Each grant for one call must be one of limit's, in the same order.
+	once := b.Once
+	for _, permitted := range limit.Once {
+		if len(once) > 0 && once[0].equal(permitted) {
+			once = once[1:]
 		}
-		size += x.size()
 	}
-	if size > maxBoundary {
-		return fmt.Errorf("the boundary is %d bytes, over the limit of %d", size, maxBoundary)
-	}
-	return nil
+	return b.Mode == limit.Mode && len(once) == 0 && b.Allow.within(limit.Allow) && b.Turn.within(limit.Turn) &&
+		(b.Deny.equal(limit.Deny) || b.Forbid(limit.Deny).Deny.equal(b.Deny))
 }
+
+func (x Expansion) within(limit Expansion) bool { return x.equal(limit) || limit.lacks(x).IsZero() }

@@ -1,13 +1,13 @@
 package negotiation
 
 // A Budget counts one segment's failed rounds of negotiation. It lives in
-// memory only, so every segment starts from the zero Budget.
+// memory only, so every segment starts from the zero Budget. It is for package engine.
 type Budget struct {
 	// Rounds is how many rounds of one kind start finalization. Zero means 3.
 	Rounds int
 
 	invalid, unresolved rounds
-	pressed             bool // more was asked for after a denial
+	askedAfterDenial    bool
 }
 
 type rounds struct {
@@ -33,7 +33,7 @@ func (b *Budget) Charge(code Code) {
 	case CodeBoundaryRequired, CodeConflict, CodeClosed:
 		b.unresolved.charge()
 	case CodeNegotiationClosed:
-		b.pressed = true
+		b.askedAfterDenial = true
 	default:
 	}
 }
@@ -45,18 +45,20 @@ func (b *Budget) Approve() { b.invalid, b.unresolved = rounds{}, rounds{} }
 func (b *Budget) Spent() (invalid, unresolved int) { return b.invalid.spent, b.unresolved.spent }
 
 // Final reports whether the model gets only one more step, with no tools.
-func (b *Budget) Final() bool { return b.pressed || b.out(b.invalid) || b.out(b.unresolved) }
+func (b *Budget) Final() bool {
+	return b.askedAfterDenial || b.exhausted(b.invalid) || b.exhausted(b.unresolved)
+}
 
-func (b *Budget) out(r rounds) bool {
+func (b *Budget) exhausted(r rounds) bool {
 	if b.Rounds <= 0 {
 		return r.spent >= defaultRounds
 	}
 	return r.spent >= b.Rounds
 }
 
-// Standing is what, besides its budget, decides how a finished turn ends.
+// Standing holds the facts, other than the budget, that decide a turn's status.
 type Standing struct {
-	Denied  bool // the turn holds a denial, its own or restored
+	Denied  bool // a person refused something in the turn, in whichever segment
 	Unmet   bool // a need is neither covered nor approved
 	Invalid bool // no valid declaration followed the last invalid one
 }
@@ -66,11 +68,11 @@ func (b *Budget) Status(s Standing) (Status, Cause) {
 	switch {
 	case s.Denied:
 		return PermissionHandoff, CauseDenied
-	case b.out(b.unresolved):
+	case b.exhausted(b.unresolved):
 		return PermissionHandoff, CauseBudget
 	case s.Unmet:
 		return PermissionHandoff, CauseUnmet
-	case b.out(b.invalid):
+	case b.exhausted(b.invalid):
 		return NeedsCorrection, CauseBudget
 	case s.Invalid:
 		return NeedsCorrection, CauseInvalid

@@ -77,14 +77,18 @@ func (e Entry) validate() error {
 	if err := checkText("the path", e.Path, maxPath); err != nil {
 		return err
 	}
-	rooted := e.Path
-	if len(rooted) > 2 && rooted[1] == ':' && rooted[0] != '/' { // a Windows drive
-		rooted = rooted[2:]
-	}
-	if !path.IsAbs(rooted) || path.Clean(rooted) != rooted {
+	if !isClean(e.Path) {
 		return errors.New("the path must be absolute and clean")
 	}
 	return nil
+}
+
+// isClean reports whether name is absolute, with no ".", ".." or extra slash.
+func isClean(name string) bool {
+	if len(name) > 2 && name[1] == ':' && name[0] != '/' { // a Windows drive
+		name = name[2:]
+	}
+	return path.IsAbs(name) && path.Clean(name) == name
 }
 
 // An Action is an effect that is neither a file nor the network, such as

@@ -1,76 +1,69 @@
 package negotiation
 
 import (
-	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 )
 
-// An Expansion is a set of paths, named actions and the network: what a call
-// needs, a request asks for, or a boundary allows or denies.
+// An Expansion is a set of paths, hosts, named actions and the network: what a
+// call needs, a request asks for, or a boundary allows or denies.
 type Expansion struct {
-	Paths   []Entry  `json:"paths,omitempty"`
+	Paths []Entry `json:"paths,omitempty"`
+	// Network is the whole network, and so includes every host.
 	Network bool     `json:"network"`
 	Actions []Action `json:"actions,omitempty"`
+	Hosts   []Host   `json:"hosts,omitempty"`
+}
+
+// A Question is what a request puts to the client.
+type Question struct {
+	Expansion     Expansion `json:"expansion,omitzero"`
+	Justification string    `json:"justification,omitzero"`
 }
 
 // IsZero reports whether x names nothing.
 func (x Expansion) IsZero() bool {
-	return len(x.Paths) == 0 && len(x.Actions) == 0 && !x.Network
+	return len(x.Paths) == 0 && len(x.Actions) == 0 && len(x.Hosts) == 0 && !x.Network
 }
 
-// Validate reports why x is not a well-formed need. An empty need is one.
-func (x Expansion) Validate() error {
-	if n := len(x.Paths) + len(x.Actions); n > maxEntries {
-		return fmt.Errorf("it has %d entries, over the limit of %d", n, maxEntries)
-	}
-	return x.validateEntries()
-}
-
-func (x Expansion) validateEntries() error {
-	for i, e := range x.Paths {
-		if err := e.validate(); err != nil {
-			return fmt.Errorf("paths[%d]: %w", i, err)
-		}
-	}
-	for i, a := range x.Actions {
-		if err := a.validate(); err != nil {
-			return fmt.Errorf("actions[%d]: %w", i, err)
-		}
-	}
-	return nil
-}
-
-// With returns all that x or more allows, less the entries that the added ones
-// make redundant.
+// With returns all that x or more allows. It leaves out each entry that an added
+// one makes redundant, and each added one that is redundant itself.
 func (x Expansion) With(more Expansion) Expansion {
-	if more = x.lacks(more); more.IsZero() {
-		return x
-	}
-	if x.Network = x.Network || more.Network; len(more.Paths) > 0 {
-		x.Paths = slices.Clone(x.Paths)
-	}
-	for _, e := range more.Paths {
-		if !x.coversPath(e) {
-			x.Paths = append(slices.DeleteFunc(x.Paths, e.covers), e)
-		}
-	}
+	more = x.lacks(more)
+	x.Network = x.Network || more.Network
+	x.Paths = merge(x.Paths, more.Paths)
 	x.Actions = appendNew(x.Actions, more.Actions)
+	if !x.Network {
+		x.Hosts = merge(x.Hosts, more.Hosts)
+	}
 	return x
 }
 
-// String lists x in words, for a person or a model. It escapes nothing.
+// String lists x in words, for a person or a model, on one line. A path that
+// holds a line break or another unprintable character is quoted.
 func (x Expansion) String() string {
 	var parts []string
 	for _, e := range x.Paths {
-		parts = append(parts, fmt.Sprintf("%s %s (%s)", e.Access, e.Path, e.Scope))
+		path := e.Path
+		if strings.ContainsFunc(path, func(r rune) bool { return !strconv.IsGraphic(r) }) {
+			path = strconv.QuoteToGraphic(path)
+		}
+		parts = append(parts, fmt.Sprintf("%s %s (%s)", e.Access, path, e.Scope))
 	}
 	if x.Network {
 		parts = append(parts, "network")
 	}
+	for _, h := range x.Hosts {
+		parts = append(parts, "host "+string(h))
+	}
 	for _, a := range x.Actions {
-		parts = append(parts, fmt.Sprintf("action %q on %q", a.Name, a.Resource))
+		if tool, ok := a.Tool(); ok {
+			parts = append(parts, fmt.Sprintf("the tool %q", tool))
+		} else {
+			parts = append(parts, fmt.Sprintf("action %q on %q", a.Name, a.Resource))
+		}
 	}
 	if parts == nil {
 		return "nothing"
@@ -81,55 +74,57 @@ func (x Expansion) String() string {
 // lacks returns the part of need that x does not allow.
 func (x Expansion) lacks(need Expansion) Expansion {
 	return Expansion{
-		Paths:   filter(need.Paths, func(e Entry) bool { return !x.coversPath(e) }),
+		Paths:   filter(need.Paths, func(e Entry) bool { return !covered(x.Paths, e) }),
 		Network: need.Network && !x.Network,
-		Actions: filter(need.Actions, func(a Action) bool { return !slices.Contains(x.Actions, a) }),
+		Actions: without(need.Actions, x.Actions),
+		Hosts:   filter(need.Hosts, func(h Host) bool { return !x.Network && !covered(x.Hosts, h) }),
 	}
 }
 
-// less returns x without y's network and actions, and without the entries that
-// match one of y's paths.
-func (x Expansion) less(y Expansion, match func(e Entry, path string) bool) Expansion {
-	x = Expansion{Network: y.Network, Actions: y.Actions}.lacks(x)
-	x.Paths = filter(x.Paths, func(e Entry) bool {
-		return !slices.ContainsFunc(y.Paths, func(other Entry) bool { return match(e, other.Path) })
-	})
-	return x
+// less returns x without y's network and actions, and without each path and
+// host that matches one of y's.
+func (x Expansion) less(y Expansion, matchPath func(y, x Entry) bool, matchHost func(y, x Host) bool) Expansion {
+	return Expansion{
+		Paths: filter(x.Paths, func(e Entry) bool {
+			return !slices.ContainsFunc(y.Paths, func(other Entry) bool { return matchPath(other, e) })
+		}),
+		Network: x.Network && !y.Network,
+		Actions: without(x.Actions, y.Actions),
+		Hosts: filter(x.Hosts, func(h Host) bool {
+			return !slices.ContainsFunc(y.Hosts, func(other Host) bool { return matchHost(other, h) })
+		}),
+	}
 }
 
-func (x Expansion) coversPath(need Entry) bool {
-	return slices.ContainsFunc(x.Paths, func(e Entry) bool { return e.covers(need) })
+// forbidsAction reports whether x, as a set of deny entries, refuses need.
+func (x Expansion) forbidsAction(need Action) bool {
+	return slices.ContainsFunc(x.Actions, func(a Action) bool { return a.forbids(need) })
 }
 
 func (x Expansion) equal(y Expansion) bool {
-	return x.Network == y.Network && slices.Equal(x.Paths, y.Paths) && slices.Equal(x.Actions, y.Actions)
+	return x.Network == y.Network && slices.Equal(x.Paths, y.Paths) && slices.Equal(x.Actions, y.Actions) &&
+		slices.Equal(x.Hosts, y.Hosts)
 }
 
-func (x Expansion) size() (n int) {
-	for _, e := range x.Paths {
-		n += len(e.Path) + entryOverhead
-	}
-	for _, a := range x.Actions {
-		n += len(a.Name) + len(a.Resource) + entryOverhead
-	}
-	return n
+// A grant is an entry that can make another redundant: an [Entry] or a [Host].
+type grant[T any] interface{ covers(need T) bool }
+
+func covered[T grant[T]](grants []T, need T) bool {
+	return slices.ContainsFunc(grants, func(g T) bool { return g.covers(need) })
 }
 
-// A Question is what a request puts to the client.
-type Question struct {
-	Expansion     Expansion `json:"expansion,omitzero"`
-	Justification string    `json:"justification,omitzero"`
-}
-
-// Validate reports why q cannot be asked.
-func (q Question) Validate() error {
-	switch {
-	case q.Expansion.IsZero():
-		return errors.New("it asks for no path, no network and no action")
-	case strings.TrimSpace(q.Justification) == "":
-		return errors.New("it has no justification")
+// merge adds each of more that is not covered, in the place of those that it
+// covers. It never writes into have.
+func merge[T grant[T]](have, more []T) []T {
+	if len(more) > 0 {
+		have = append(make([]T, 0, len(have)+len(more)), have...)
 	}
-	return errors.Join(q.Expansion.Validate(), checkText("the justification", q.Justification, maxText))
+	for _, g := range more {
+		if !covered(have, g) {
+			have = append(slices.DeleteFunc(have, g.covers), g)
+		}
+	}
+	return have
 }
 
 func filter[T any](all []T, keep func(T) bool) (kept []T) {
@@ -139,6 +134,10 @@ func filter[T any](all []T, keep func(T) bool) (kept []T) {
 		}
 	}
 	return kept
+}
+
+func without[T comparable](all, unwanted []T) []T {
+	return filter(all, func(v T) bool { return !slices.Contains(unwanted, v) })
 }
 
 // appendNew adds the values that have lacks, and never writes into have.

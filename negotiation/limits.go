@@ -9,8 +9,12 @@ const (
 	maxText = 4 << 10
 	// maxName bounds an action's name and the name of who answered, like any id.
 	maxName = 256
-	// maxBoundary bounds a boundary, since each change stores the whole of it.
+	// maxHostName is the longest name that DNS allows.
+	maxHostName = 253
+	// maxBoundary bounds a boundary, since each turn stores the whole of it.
 	maxBoundary = 1 << 20
+	// denialRoom is how far a person's refusals may take a boundary past maxBoundary.
+	denialRoom = 512 << 10
 	// entryOverhead is what an entry is counted as beyond its text.
 	entryOverhead = 24
 	// defaultRounds lets a model correct itself twice before it must explain.

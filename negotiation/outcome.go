@@ -10,14 +10,19 @@ type Decision string
 
 // The decisions.
 const (
-	Allow     Decision = "allow"      // for the session
-	AllowTurn Decision = "allow_turn" // until this turn is over
-	AllowOnce Decision = "allow_once" // for the first call that declares the need
-	Deny      Decision = "deny"       // no, and no more questions in this turn
+	Allow       Decision = "allow"        // for the session
+	AllowTurn   Decision = "allow_turn"   // until this turn is over
+	AllowOnce   Decision = "allow_once"   // for the call that was shown, or the first that declares the need
+	Deny        Decision = "deny"         // no, and no more questions in this turn
+	DenyCall    Decision = "deny_call"    // not this tool with these arguments, for the rest of the turn
+	DenySession Decision = "deny_session" // as Deny, and forbid it in this session until the host lifts that
 )
 
 // Approves reports whether d grants anything.
 func (d Decision) Approves() bool { return d == Allow || d == AllowTurn || d == AllowOnce }
+
+// Refuses reports whether d is an explicit "no".
+func (d Decision) Refuses() bool { return d == Deny || d == DenyCall || d == DenySession }
 
 // An Answer is a client's explicit reply, the only source of an approval or a
 // denial.
@@ -29,8 +34,8 @@ type Answer struct {
 
 // Validate reports why a is not an answer.
 func (a Answer) Validate() error {
-	if a.Decision != Deny && !a.Decision.Approves() {
-		return fmt.Errorf("the decision %q is not allow, allow_turn, allow_once or deny", a.Decision)
+	if !a.Decision.Refuses() && !a.Decision.Approves() {
+		return fmt.Errorf("the decision %q is not allow, allow_turn, allow_once, deny, deny_call or deny_session", a.Decision)
 	}
 	return errors.Join(checkText("the reason", a.Reason, maxText), checkText("the name", a.By, maxName))
 }
@@ -47,6 +52,12 @@ const (
 	TimedOut      Closure = "timed_out"      // no answer came in time
 	Dismissed     Closure = "dismissed"      // the client cancelled, left, failed or gave no decision
 	Unattended    Closure = "unattended"     // there was no client
+)
+
+// The closures of a call that was approved, and did not run.
+const (
+	Lapsed      Closure = "lapsed"       // the approval was not used in time
+	NotHappened Closure = "not_happened" // it was started, and is known to have had no effect
 )
 
 // A Class is the kind of an outcome.
@@ -67,6 +78,8 @@ type Outcome struct {
 	Class   Class   `json:"class,omitzero"`
 	Answer  Answer  `json:"answer,omitzero"`  // when a client answered
 	Closure Closure `json:"closure,omitzero"` // when nobody did
+	// Limit names the limit that an approval would have passed, if that is why it is in conflict.
+	Limit string `json:"limit,omitzero"`
 }
 
 // String names the outcome, with its decision or closure and who answered.
@@ -75,11 +88,14 @@ func (o Outcome) String() string {
 	if o.Closure != "" {
 		text += ": " + string(o.Closure)
 	}
-	if o.Answer.Decision.Approves() {
+	if o.Answer.Decision != "" && o.Answer.Decision != Deny {
 		text += " (" + string(o.Answer.Decision) + ")"
 	}
 	if o.Answer.By != "" {
 		text += " by " + o.Answer.By
+	}
+	if o.Limit != "" {
+		text += ": " + o.Limit
 	}
 	return text
 }

@@ -20,6 +20,7 @@ const (
 	Stopped     Status = "stopped"     // the user stopped it
 	Failed      Status = "failed"      // the model or the host failed
 	Interrupted Status = "interrupted" // the host died
+	Gated       Status = "gated"       // it has no segments: a host with its own loop asks about each call
 )
 
 // Over reports whether s ends its turn.
@@ -32,7 +33,7 @@ type Cause string
 
 // The causes.
 const (
-	CauseDenied  Cause = "denied"  // the turn holds a denial
+	CauseDenied  Cause = "denied"  // a person refused something in the turn
 	CauseBudget  Cause = "budget"  // the rounds ran out
 	CauseUnmet   Cause = "unmet"   // a need was neither covered nor approved
 	CauseInvalid Cause = "invalid" // no valid declaration followed an invalid one

@@ -11,10 +11,10 @@ import (
 // version is the reader version of this release. A record names the least one
 // that it needs. A new field or kind that may be skipped leaves that alone;
 // whatever grants or restricts raises it.
-const version = 1
+const version = 2
 
 // A Codec seals records into frames and opens them again. The zero Codec has no
-// key: its chain shows damage, but not a writer who recomputes it.
+// HMAC key: its chain shows damage, but not a writer who recomputes it.
 type Codec struct {
 	secret []byte
 	id     secretID
@@ -36,7 +36,7 @@ func NewCodec(key []byte) (Codec, error) {
 	return c, nil
 }
 
-// A secretID tells keys apart in messages. It decides nothing.
+// A secretID tells HMAC keys apart, only so that an error can name the cause.
 type secretID [4]byte
 
 func (id *secretID) stored() []byte {
@@ -72,7 +72,7 @@ func (c Codec) Seal(r Record) (Frame, error) {
 	if err != nil {
 		return Frame{}, err
 	}
-	return c.seal(r, version, body)
+	return c.seal(r, w.reader, body)
 }
 
 func (c Codec) seal(r Record, reader uint8, body []byte) (Frame, error) {
@@ -82,7 +82,8 @@ func (c Codec) seal(r Record, reader uint8, body []byte) (Frame, error) {
 	const envelope = 128 // at most, less the session
 	b := appendEnvelope(make([]byte, 0, envelope+len(r.Session)+len(body)), r, reader, c.id, body)
 	digest := c.sum(recordTag, b)
-	if b = append(b, digest[:]...); len(b) > maxFrame {
+	b = append(b, digest[:]...)
+	if len(b) > maxFrame {
 		return Frame{}, fmt.Errorf("the record is %d bytes, over the limit of %d", len(b), maxFrame)
 	}
 	return ParseFrame(b)

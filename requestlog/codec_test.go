@@ -43,6 +43,8 @@ func fill(v reflect.Value) {
 		v.SetString(v.Type().Name())
 	case reflect.Bool:
 		v.SetBool(true)
+	case reflect.Int64:
+		v.SetInt(2)
 	default:
 		v.SetUint(2)
 	}
@@ -218,4 +220,54 @@ func FuzzCheckpoint(f *testing.F) {
 			t.Fatalf("%q was read as %s, and then as %s", text, c, again)
 		}
 	})
+}
+
+func TestAMapOfManyFieldsKeepsItsHeader(t *testing.T) {
+	for _, count := range []int{15, 16, 17, 127} {
+		values := make([]string, count)
+		visit := func(c *coder) {
+			c.fieldMap(func() {
+				for i := range values {
+					text(c, byte(i+1), &values[i])
+				}
+			})
+		}
+		for i := range values {
+			values[i] = "v"
+		}
+		w := newCoder(true, nil)
+		visit(w)
+		clear(values)
+		r := newCoder(false, w.out.Bytes())
+		visit(r)
+		if got := strings.Join(values, ""); r.err != nil || r.in.Len() > 0 || got != strings.Repeat("v", count) {
+			t.Errorf("%d fields came back as %q, with the error %v", count, got, r.err)
+		}
+	}
+}
+
+func TestARecordNamesTheLeastReaderThatItNeeds(t *testing.T) {
+	hosts := negotiation.Expansion{Hosts: []negotiation.Host{"example.com"}}
+	tool := negotiation.Expansion{Actions: []negotiation.Action{negotiation.ToolAction("refund")}}
+	for want, bodies := range map[uint8][]Body{
+		1: {
+			&Began{Workspace: "/w"}, &Called{Unregistered: true}, &Finished{Unmet: Unmet{Needs: hosts, Hidden: true}},
+			&Requested{Meets: []CallID{"c"}}, &Answered{Answer: negotiation.Answer{Decision: negotiation.Deny}}, &Answered{Limit: "size"},
+		},
+		2: {
+			&Began{}, &Began{Workspace: "/w", Gated: true}, &Began{Workspace: "/w", Boundary: negotiation.Boundary{Deny: tool}},
+			&Began{Workspace: "/w", Boundary: negotiation.Boundary{Deny: hosts}}, &Changed{Boundary: negotiation.Boundary{Allow: hosts}},
+			&Requested{Deadline: time.Unix(1, 0)}, &Requested{Fingerprint: Digest{1}}, &Requested{Question: negotiation.Question{Expansion: hosts}},
+			&Answered{Answer: negotiation.Answer{Decision: negotiation.DenyCall}}, &Answered{Answer: negotiation.Answer{Decision: negotiation.DenySession}},
+			&Answered{OfCall: true}, &Started{Edit: &Edit{}}, &Asked{}, &Claimed{}, &Reported{}, &Lapsed{},
+		},
+	} {
+		for _, body := range bodies {
+			f, err := Codec{}.Seal(Record{Session: "s", Seq: 1, Body: body})
+			noError(t, err)
+			if f.reader() != want {
+				t.Errorf("%#v needs reader %d, want %d", body, f.reader(), want)
+			}
+		}
+	}
 }

@@ -17,8 +17,9 @@ type coder struct {
 	err     error
 	fields  int // of the current map: written so far, or left to read
 
-	out bytes.Buffer
-	enc *msgpack.Encoder
+	reader uint8 // the least reader version that what was written needs
+	out    bytes.Buffer
+	enc    *msgpack.Encoder
 
 	src  []byte
 	in   bytes.Reader
@@ -26,7 +27,9 @@ type coder struct {
 	last byte // the number of the last field read
 }
 
-const emptyMap = 0x80 // plus the count, for up to 15 fields
+// A map's header is emptyMap plus its count, or for more than maxFixedMap
+// fields it is map16 and a count of two bytes.
+const emptyMap, maxFixedMap, map16 = 0x80, 15, 0xde
 
 var coders = sync.Pool{New: func() any {
 	c := new(coder)
@@ -36,7 +39,7 @@ var coders = sync.Pool{New: func() any {
 
 func newCoder(writing bool, src []byte) *coder {
 	c := coders.Get().(*coder)
-	c.writing, c.err, c.src = writing, nil, src
+	c.writing, c.err, c.src, c.reader = writing, nil, src, 1
 	c.out.Reset()
 	c.in.Reset(src)
 	return c
@@ -99,7 +102,7 @@ func (c *coder) fieldMap(visit func()) (n int) {
 		c.fields = 0
 		visit()
 		n = c.fields
-		c.out.Bytes()[at] += byte(n)
+		c.setMapHeader(at, n)
 	} else {
 		n = c.length(c.dec.DecodeMapLen())
 		c.fields, c.last = n, 0
@@ -109,6 +112,24 @@ func (c *coder) fieldMap(visit func()) (n int) {
 	}
 	c.fields, c.last = outerFields, outerLast
 	return n
+}
+
+// setMapHeader completes the one-byte header at the offset, once the count is known.
+func (c *coder) setMapHeader(at, fields int) {
+	if fields <= maxFixedMap {
+		c.out.Bytes()[at] += byte(fields)
+		return
+	}
+	rest := bytes.Clone(c.out.Bytes()[at+1:])
+	c.out.Truncate(at)
+	c.out.Write([]byte{map16, 0, byte(fields)}) // field numbers end at 127
+	c.out.Write(rest)
+}
+
+func (c *coder) needsReader2(needed bool) {
+	if needed {
+		c.reader = 2
+	}
 }
 
 // field reports whether the value of field number comes next: in writing

@@ -24,7 +24,7 @@ func (c *coder) bytes(number byte, v *[]byte) {
 	}
 }
 
-func number[T ~uint8 | ~uint64](c *coder, number byte, v *T) {
+func number[T ~uint8 | ~uint64 | ~int64](c *coder, number byte, v *T) {
 	switch {
 	case !c.field(number, *v != 0):
 	case c.writing:
@@ -68,7 +68,8 @@ func (c *coder) digest(number byte, v *Digest) {
 	if *v != (Digest{}) {
 		b = v[:]
 	}
-	if c.bytes(number, &b); !c.writing && b != nil {
+	c.bytes(number, &b)
+	if !c.writing && b != nil {
 		c.require(len(b) == len(v), "a digest has the wrong length")
 		copy(v[:], b)
 	}
@@ -89,7 +90,11 @@ func (c *coder) time(number byte, v *time.Time) {
 
 func object[T any](c *coder, number byte, v *T, wire func(*coder, *T)) {
 	at := c.out.Len()
-	if c.field(number, true) && c.fieldMap(func() { wire(c, v) }) == 0 && c.writing {
+	if !c.field(number, true) {
+		return
+	}
+	fields := c.fieldMap(func() { wire(c, v) })
+	if fields == 0 && c.writing {
 		c.out.Truncate(at) // it turned out to be zero
 		c.fields--
 	}

@@ -1,10 +1,17 @@
 package requestlog
 
-import "github.com/turnstate/turnstate/negotiation"
+import (
+	"slices"
+
+	"github.com/turnstate/turnstate/negotiation"
+)
 
 // This file is the stored format of bodies. A body is its kind followed by a
 // map from field numbers to values. A number keeps its meaning for ever, fields
 // are visited in rising order, and a zero value is left out.
+//
+// A first-release reader skips what it does not know. So each later field that
+// grants or restricts calls needsReader2, and that reader refuses the session.
 
 type kind uint8
 
@@ -27,6 +34,10 @@ var kinds = [...]func() Body{
 	15: func() Body { return new(Ended) },
 	16: func() Body { return new(Legacy) },
 	17: func() Body { return new(Retired) },
+	18: func() Body { return new(Asked) },
+	19: func() Body { return new(Claimed) },
+	20: func() Body { return new(Reported) },
+	21: func() Body { return new(Lapsed) },
 }
 
 func (r *Began) wire(c *coder) kind {
@@ -40,6 +51,8 @@ func (r *Began) wire(c *coder) kind {
 	c.digest(8, &r.Replay)
 	c.bytes(9, &r.Admission)
 	c.bytes(10, &r.Meta)
+	c.flag(11, &r.Gated)
+	c.needsReader2(r.Gated || r.Workspace == "")
 	return 1
 }
 
@@ -68,6 +81,7 @@ func (r *Called) wire(c *coder) kind {
 	text(c, 3, &r.Tool)
 	text(c, 4, &r.Ref)
 	c.bytes(5, &r.Args)
+	c.flag(6, &r.Unregistered)
 	return 5
 }
 
@@ -75,6 +89,7 @@ func (r *Started) wire(c *coder) kind {
 	text(c, 1, &r.Call)
 	number(c, 2, &r.Effect)
 	optional(c, 3, &r.Boundary, wireBoundary)
+	optional(c, 4, &r.Edit, wireEdit)
 	return 6
 }
 
@@ -85,6 +100,7 @@ func (r *Finished) wire(c *coder) kind {
 	text(c, 4, &r.Code)
 	c.bytes(5, &r.Data)
 	text(c, 6, &r.Note)
+	object(c, 7, &r.Unmet, wireUnmet)
 	return 7
 }
 
@@ -101,6 +117,12 @@ func (r *Requested) wire(c *coder) kind {
 	text(c, 2, &r.Call)
 	object(c, 3, &r.Question.Expansion, wireExpansion)
 	text(c, 4, &r.Question.Justification)
+	list(c, 5, &r.Meets, wireText)
+	c.time(6, &r.Deadline)
+	c.digest(7, &r.Fingerprint)
+	number(c, 8, &r.UseWithin)
+	text(c, 9, &r.Summary)
+	c.needsReader2(!r.Deadline.IsZero() || r.Fingerprint != Digest{} || len(r.Question.Expansion.Hosts) > 0)
 	return 9
 }
 
@@ -110,6 +132,10 @@ func (r *Answered) wire(c *coder) kind {
 	text(c, 3, &r.Answer.Reason)
 	text(c, 4, &r.Answer.By)
 	optional(c, 5, &r.Boundary, wireBoundary)
+	optional(c, 6, &r.Edit, wireEdit)
+	text(c, 7, &r.Limit)
+	c.flag(8, &r.OfCall)
+	c.needsReader2(r.OfCall || r.Answer.Decision == negotiation.DenyCall || r.Answer.Decision == negotiation.DenySession)
 	return 10
 }
 
@@ -122,6 +148,7 @@ func (r *Closed) wire(c *coder) kind {
 func (r *Changed) wire(c *coder) kind {
 	object(c, 1, &r.Boundary, wireBoundary)
 	text(c, 2, &r.By)
+	optional(c, 3, &r.Edit, wireEdit)
 	return 12
 }
 
@@ -144,6 +171,7 @@ func (r *Ended) wire(c *coder) kind {
 	text(c, 6, &r.By)
 	text(c, 7, &r.Why)
 	optional(c, 8, &r.Boundary, wireBoundary)
+	optional(c, 9, &r.Edit, wireEdit)
 	return 15
 }
 
@@ -164,6 +192,41 @@ func (r *Retired) wire(c *coder) kind {
 	return 17
 }
 
+func (r *Asked) wire(c *coder) kind {
+	text(c, 1, &r.Call)
+	text(c, 2, &r.Tool)
+	c.bytes(3, (*[]byte)(&r.Args))
+	text(c, 4, &r.Key)
+	c.digest(5, &r.Fingerprint)
+	number(c, 6, &r.Round)
+	c.flag(7, &r.NeedsAnswer)
+	text(c, 8, &r.By)
+	c.needsReader2(true)
+	return 18
+}
+
+func (r *Claimed) wire(c *coder) kind {
+	text(c, 1, &r.Call)
+	c.digest(2, &r.Attempt)
+	c.time(3, &r.Until)
+	c.needsReader2(true)
+	return 19
+}
+
+func (r *Reported) wire(c *coder) kind {
+	text(c, 1, &r.Call)
+	text(c, 2, &r.Status)
+	c.bytes(3, (*[]byte)(&r.Result))
+	c.needsReader2(true)
+	return 20
+}
+
+func (r *Lapsed) wire(c *coder) kind {
+	text(c, 1, &r.Call)
+	c.needsReader2(true)
+	return 21
+}
+
 func (*Skipped) wire(*coder) kind { return 0 }
 
 func wireBoundary(c *coder, b *negotiation.Boundary) {
@@ -173,12 +236,34 @@ func wireBoundary(c *coder, b *negotiation.Boundary) {
 	object(c, 4, &b.Turn, wireExpansion)
 	list(c, 5, &b.Once, wireExpansion)
 	object(c, 6, &b.Deny, wireExpansion)
+	hasHosts := func(x negotiation.Expansion) bool { return len(x.Hosts) > 0 }
+	isTool := func(a negotiation.Action) bool {
+		_, ok := a.Tool()
+		return ok
+	}
+	c.needsReader2(hasHosts(b.Allow) || hasHosts(b.Turn) || hasHosts(b.Deny) || slices.ContainsFunc(b.Once, hasHosts) ||
+		slices.ContainsFunc(b.Deny.Actions, isTool))
 }
+
+func wireEdit(c *coder, e *Edit) {
+	list(c, 1, &e.Drop, func(c *coder, position *uint64) { number(c, 1, position) })
+	object(c, 2, &e.Add, wireBoundary)
+	c.needsReader2(true)
+}
+
+func wireUnmet(c *coder, u *Unmet) {
+	object(c, 1, &u.Needs, wireExpansion)
+	c.flag(2, &u.Hidden)
+	c.digest(3, &u.Fingerprint)
+}
+
+func wireText[T ~string](c *coder, v *T) { text(c, 1, v) }
 
 func wireExpansion(c *coder, x *negotiation.Expansion) {
 	list(c, 1, &x.Paths, wireEntry)
 	c.flag(2, &x.Network)
 	list(c, 3, &x.Actions, wireAction)
+	list(c, 4, &x.Hosts, wireText)
 }
 
 func wireEntry(c *coder, e *negotiation.Entry) {

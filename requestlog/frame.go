@@ -116,7 +116,8 @@ func (r *bins) next(code byte) []byte {
 	for _, digit := range b[1:header] {
 		n = n<<8 | uint64(digit)
 	}
-	if b = b[header:]; n > uint64(len(b)) {
+	b = b[header:]
+	if n > uint64(len(b)) {
 		return nil
 	}
 	r.b = b[n:]

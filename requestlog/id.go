@@ -47,10 +47,11 @@ func checkID(what, id string) error {
 	return nil
 }
 
-// A Key is what a store finds a frame by. The zero Key is none.
+// A Key is a look-up key: what a store finds a frame by. The zero Key is none.
+// It has nothing to do with the HMAC key.
 type Key [16]byte
 
-// Key returns the key of the request's record and of its outcomes. The
+// Key returns the look-up key of the request's record and of its outcomes. The
 // engine's ids are time-ordered UUIDs, whose bytes serve as they are, so that
 // new keys fall together in an index.
 func (id RequestID) Key() Key {
@@ -60,7 +61,10 @@ func (id RequestID) Key() Key {
 	return hashKey("request", "", string(id))
 }
 
-// In returns the key of the first and last records of the session's turn k.
+// Key returns the look-up key of a gated call's first record.
+func (id CallID) Key() Key { return hashKey("call", "", string(id)) }
+
+// In returns the look-up key of the first and last records of the session's turn k.
 func (k TurnKey) In(session SessionID) Key { return hashKey("turn", session, string(k)) }
 
 // hashKey is the first half of SHA-256("turnstate key v1" 0 kind 0 len(session) 0 session name).

@@ -44,6 +44,8 @@ type Began struct {
 	Replay    Digest               `json:"replay,omitzero"`    // of the history before Input
 	Admission []byte               `json:"admission,omitzero"` // for the host's hook to accept before each segment
 	Meta      []byte               `json:"meta,omitzero"`      // the host's own
+	// Gated means that the turn has no segments, and Segment is empty.
+	Gated bool `json:"gated,omitzero"`
 }
 
 // Continued begins a later segment of a turn.
@@ -72,6 +74,8 @@ type Called struct {
 	Tool   string `json:"tool,omitzero"`
 	Ref    string `json:"ref,omitzero"` // the host's or provider's own id, which may repeat
 	Args   []byte `json:"args,omitzero"`
+	// Unregistered means that no tool had this name when the call was made.
+	Unregistered bool `json:"unregistered,omitzero"`
 }
 
 // Started comes before a call runs, unless it only reads and spends no grant.
@@ -79,6 +83,7 @@ type Started struct {
 	Call     CallID                `json:"call,omitzero"`
 	Effect   Effect                `json:"effect,omitzero"`
 	Boundary *negotiation.Boundary `json:"boundary,omitzero"` // when it uses up a grant for one call
+	Edit     *Edit                 `json:"edit,omitzero"`
 }
 
 // Effect is what running a call can change.
@@ -98,10 +103,21 @@ type Finished struct {
 	Hidden bool             `json:"hidden,omitzero"`
 	Code   negotiation.Code `json:"code,omitzero"` // empty for success
 	Data   []byte           `json:"data,omitzero"`
-	Note   string           `json:"note,omitzero"` // the engine's words, for a call that the runtime could not answer
+	Note   string           `json:"note,omitzero"` // the engine's message, when the runtime gave no result
+	Unmet  Unmet            `json:"unmet,omitzero"`
 }
 
-// Resolved is the host's word on a call in doubt.
+// Unmet is what a refused call needed and did not get. It decides only the
+// turn's final status.
+type Unmet struct {
+	Needs negotiation.Expansion `json:"needs,omitzero"`
+	// Hidden stands for the need of a hidden call, which is never stored.
+	Hidden bool `json:"hidden,omitzero"`
+	// Fingerprint is set, as in [Requested], if the call needed approval.
+	Fingerprint Digest `json:"fingerprint,omitzero"`
+}
+
+// Resolved records what the host found out about a call in doubt.
 type Resolved struct {
 	Call       CallID     `json:"call,omitzero"`
 	Resolution Resolution `json:"resolution,omitzero"`
@@ -132,23 +148,39 @@ type Requested struct {
 	Request  RequestID            `json:"request,omitzero"`
 	Call     CallID               `json:"call,omitzero"` // the call that asks, if any
 	Question negotiation.Question `json:"question,omitzero"`
+	// Meets lists the hidden calls whose unmet needs an approval would cover.
+	Meets []CallID `json:"meets,omitzero"`
+	// Deadline, if set, is the time from which an approval no longer counts.
+	Deadline time.Time `json:"deadline,omitzero"`
+	// Fingerprint is set if the request is to approve the call itself. It is a
+	// digest of the tool and of the arguments as a JSON value.
+	Fingerprint Digest `json:"fingerprint,omitzero"`
+	// UseWithin, if set, is how long an approval of the call lasts.
+	UseWithin time.Duration `json:"use_within,omitzero"`
+	// Summary is the asker's own description of the call.
+	Summary string `json:"summary,omitzero"`
 }
 
 // Answered is a client's explicit answer. No other kind approves or denies.
 type Answered struct {
 	Request RequestID          `json:"request,omitzero"`
 	Answer  negotiation.Answer `json:"answer,omitzero"`
-	// Boundary is the result of an approval. An approval without one was in
-	// conflict, and grants nothing.
+	// Boundary is the result of an approval, or of a denial for the session. An
+	// approval with no Boundary, Edit or OfCall was in conflict, and grants nothing.
 	Boundary *negotiation.Boundary `json:"boundary,omitzero"`
+	Edit     *Edit                 `json:"edit,omitzero"`
+	// Limit names the limit that put an approval in conflict, if one did.
+	Limit string `json:"limit,omitzero"`
+	// OfCall means that the call itself is approved, which changes no boundary.
+	OfCall bool `json:"of_call,omitzero"`
 }
 
 // Outcome returns the outcome that a records.
 func (a *Answered) Outcome() negotiation.Outcome {
-	o := negotiation.Outcome{Class: negotiation.Conflicted, Answer: a.Answer}
-	if a.Answer.Decision == negotiation.Deny {
+	o := negotiation.Outcome{Class: negotiation.Conflicted, Answer: a.Answer, Limit: a.Limit}
+	if a.Answer.Decision.Refuses() {
 		o.Class = negotiation.Denied
-	} else if a.Boundary != nil {
+	} else if a.Boundary != nil || a.Edit != nil || a.OfCall {
 		o.Class = negotiation.Approved
 	}
 	return o
@@ -169,6 +201,20 @@ func (c *Closed) Outcome() negotiation.Outcome {
 type Changed struct {
 	Boundary negotiation.Boundary `json:"boundary,omitzero"`
 	By       string               `json:"by,omitzero"`
+	Edit     *Edit                `json:"edit,omitzero"`
+}
+
+// An Edit is stored in the place of a record's Boundary once that is large. It
+// is the difference from the boundary before. Package lineage applies it, and
+// gives you the record with its whole Boundary.
+type Edit struct {
+	// Drop lists, in rising order, the positions of the entries that go. They are
+	// counted from 0 through Allow, Turn and Deny (in each the paths, then the
+	// actions, then the hosts), and then through Once.
+	Drop []uint64 `json:"drop,omitzero"`
+	// Add holds the entries that go at the end of each list. Its revision, mode
+	// and network flags replace the old ones.
+	Add negotiation.Boundary `json:"add,omitzero"`
 }
 
 // Replaced puts Data in the place of the history so far, as compaction does.
@@ -191,9 +237,11 @@ type Ended struct {
 	By          string                  `json:"by,omitzero"`
 	Why         string                  `json:"why,omitzero"`
 	Boundary    *negotiation.Boundary   `json:"boundary,omitzero"` // when grants end with the turn
+	Edit        *Edit                   `json:"edit,omitzero"`
 }
 
-// Legacy is another host's request row. It is shown, and means nothing.
+// Legacy is a request that was imported from another system. It is shown, but
+// never restored.
 type Legacy struct {
 	Request       string    `json:"request,omitzero"`
 	Turn          string    `json:"turn,omitzero"`
@@ -208,12 +256,12 @@ type Legacy struct {
 // Key returns the key of l's record in the session.
 func (l *Legacy) Key(session SessionID) Key { return hashKey("legacy", session, l.Request) }
 
-// Retired bars every further record of its session.
+// Retired is a session's last record: no other may follow it.
 type Retired struct {
 	Why Retirement `json:"why,omitzero"`
 }
 
-// A Retirement is why a session is barred.
+// A Retirement is why a session takes no more records.
 type Retirement string
 
 // The retirements.

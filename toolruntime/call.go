@@ -89,7 +89,8 @@ func (c *Call) fail(err error) {
 	if c.fatal != nil {
 		return
 	}
-	if c.fatal = err; !errors.Is(err, engine.ErrSuspend) {
+	c.fatal = err
+	if !errors.Is(err, engine.ErrSuspend) {
 		c.cancel(err)
 	}
 }

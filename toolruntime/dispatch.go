@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/turnstate/turnstate/internal/sys/paths"
+
 	"github.com/turnstate/turnstate/engine"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"
@@ -15,7 +17,7 @@ import (
 func (rt *Runtime) dispatch(ctx context.Context, call *engine.Call, args []byte, depth int) (ToolResult, error) {
 	e, err := rt.execute(ctx, call, args, depth)
 	if refusal, ok := errors.AsType[*engine.Refusal](err); ok {
-		e, err = refused(refusal), nil
+		e, err = rt.refused(refusal), nil
 	}
 	if err != nil {
 		return ToolResult{}, err
@@ -48,10 +50,13 @@ func (rt *Runtime) execute(ctx context.Context, call *engine.Call, args []byte, 
 	if err != nil {
 		return failed(negotiation.CodeInvalidArguments, "The call did not run: %v. Correct it and call again.", err), nil
 	}
-	if err := rt.prepare(); err != nil {
-		return envelope{}, err
+	if dir := rt.segment.TempDir(); dir != "" {
+		// Before every call, since a cleaner of temporary files may have removed it.
+		if err := paths.MakePrivate(dir); err != nil {
+			return envelope{}, err
+		}
 	}
-	permit, err := rt.start(ctx, call, bound.need, t.effect, depth)
+	permit, err := rt.start(ctx, call, t, bound.need, depth)
 	if err != nil {
 		return envelope{}, err
 	}
@@ -60,7 +65,7 @@ func (rt *Runtime) execute(ctx context.Context, call *engine.Call, args []byte, 
 
 // start gets a call its permit. A hidden call is never asked for, since the
 // question would show its arguments.
-func (rt *Runtime) start(ctx context.Context, call *engine.Call, need negotiation.Expansion, effect requestlog.Effect, depth int) (engine.Permit, error) {
+func (rt *Runtime) start(ctx context.Context, call *engine.Call, t *tool, need negotiation.Expansion, depth int) (engine.Permit, error) {
 	if rt.config.AskAtOnce && depth == 0 {
 		// Any other verdict, or failure, is for Start to meet and report.
 		if verdict, missing, err := rt.segment.Check(ctx, need); err == nil && verdict == negotiation.Askable {
@@ -69,7 +74,12 @@ func (rt *Runtime) start(ctx context.Context, call *engine.Call, need negotiatio
 			}
 		}
 	}
-	return call.Start(context.WithoutCancel(ctx), need, effect)
+	asking, release := stoppedBy(ctx, rt.pausing)
+	defer release()
+	if err := call.AskApproval(asking, need, t.needsApproval, rt.config.Client); err != nil {
+		return engine.Permit{}, err
+	}
+	return call.Start(context.WithoutCancel(ctx), need, t.effect)
 }
 
 func (rt *Runtime) run(ctx context.Context, t *tool, bound binding, call *Call) (envelope, error) {

@@ -17,6 +17,7 @@ const requestDescription = "Ask the user to widen the boundary. Ask for the leas
 type requestArgs struct {
 	Paths         []negotiation.Entry  `json:"paths,omitempty" jsonschema:"use the scope exact for one file, and subtree for a folder"`
 	Network       bool                 `json:"network,omitempty"`
+	Hosts         []negotiation.Host   `json:"hosts,omitempty" jsonschema:"NAME, NAME:PORT or *.NAME; ask for these and not the whole network when you can"`
 	Actions       []negotiation.Action `json:"actions,omitempty" jsonschema:"named actions, exactly as a call's error gave them"`
 	Justification string               `json:"justification" jsonschema:"why the task needs it, in words for the user"`
 }
@@ -33,7 +34,7 @@ func (rt *Runtime) request(ctx context.Context, call *engine.Call, raw []byte) (
 		return envelope{}, call.Invalid(ctx, err)
 	}
 	outcome, err := rt.ask(ctx, call, negotiation.Question{
-		Expansion:     negotiation.Expansion{Paths: args.Paths, Network: args.Network, Actions: args.Actions},
+		Expansion:     negotiation.Expansion{Paths: args.Paths, Network: args.Network, Hosts: args.Hosts, Actions: args.Actions},
 		Justification: args.Justification,
 	})
 	if outcome.Class == "" {

@@ -4,7 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"strings"
+
+	"github.com/turnstate/turnstate/internal/input/clip"
 
 	"github.com/turnstate/turnstate/engine"
 	"github.com/turnstate/turnstate/lineage"
@@ -29,8 +30,12 @@ func failed(code negotiation.Code, format string, args ...any) envelope {
 	return envelope{Error: &failure{Code: code, Message: fmt.Sprintf(format, args...)}}
 }
 
-func refused(r *engine.Refusal) envelope {
-	return envelope{Error: &failure{Code: r.Code, Message: r.Message, Needs: r.Needs}}
+func (rt *Runtime) refused(r *engine.Refusal) envelope {
+	message := r.Message
+	if r.Code == negotiation.CodeBoundaryRequired && rt.config.NoRequests {
+		message = fmt.Sprintf("The call did not run, because it needs: %s. Go on without that, or tell the user what you could not do.", r.Needs)
+	}
+	return envelope{Error: &failure{Code: r.Code, Message: message, Needs: r.Needs}}
 }
 
 func succeeded[R any](value R) envelope {
@@ -114,5 +119,5 @@ func shrink(value json.RawMessage, keep float64, keepShape bool) (smaller json.R
 }
 
 func cut(text string, keep float64) string {
-	return strings.ToValidUTF8(text[:int(keep*float64(len(text)))], "")
+	return clip.Text(text, int(keep*float64(len(text))))
 }

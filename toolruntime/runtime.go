@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"os"
 	"slices"
 	"sync"
 
 	"github.com/turnstate/turnstate/engine"
-	"github.com/turnstate/turnstate/internal/sys/paths"
 	"github.com/turnstate/turnstate/internal/sys/scratch"
 	"github.com/turnstate/turnstate/negotiation"
 )
@@ -42,8 +42,8 @@ type Runtime struct {
 	config        Config
 	tools         []*tool
 	requestSchema *schema
-	prepare       func() error // before the first tool runs
-	// Functions, so that printing a Runtime or a Call shows no value.
+	retried       bool // the turn was over before this runtime was made
+	// These are functions so that printing a Runtime or a Call shows no secret.
 	environ func() []string
 	mask    func() mask
 
@@ -63,7 +63,7 @@ func New(segment *engine.Segment, config Config) (*Runtime, error) {
 	}
 	rt := &Runtime{segment: segment, config: config}
 	rt.pausing, rt.pause = context.WithCancel(context.Background())
-	rt.prepare = sync.OnceValue(func() error { return paths.MakePrivate(segment.TempDir()) })
+	_, rt.retried = segment.Result()
 	if config.Warn == nil {
 		config.Warn = func(message string) { log.Print("turnstate: ", message) }
 	}
@@ -121,7 +121,7 @@ func (rt *Runtime) specs(mayAsk bool) []Spec {
 	return specs
 }
 
-// A Result is the engine's, with the model's last words.
+// A Result says how a segment ended, and holds the text of the model's last message.
 type Result struct {
 	engine.Result
 	Text string `json:"text,omitzero"`
@@ -129,6 +129,9 @@ type Result struct {
 
 func (rt *Runtime) conclude(r engine.Result) (Result, error) {
 	scratch.Remove(rt.segment.TempDir())
+	if !rt.retried { // or a later turn may be using the folder
+		_ = os.Remove(rt.segment.TempDir()) // it fails unless the folder is empty
+	}
 	last, err := Reply(r.Message)
 	return Result{Result: r, Text: last.Text()}, err
 }

@@ -111,7 +111,8 @@ func checkSize(raw []byte) error {
 		case c == '}' || c == ']':
 			depth--
 		case c == '{' || c == '[':
-			if depth++; depth > maxNesting {
+			depth++
+			if depth > maxNesting {
 				return fmt.Errorf("the arguments are nested deeper than the limit of %d", maxNesting)
 			}
 		}

@@ -2,7 +2,8 @@ package toolruntime
 
 import (
 	"context"
-	"strings"
+
+	"github.com/turnstate/turnstate/internal/input/clip"
 
 	"github.com/turnstate/turnstate/engine"
 )
@@ -92,11 +93,10 @@ func (rt *Runtime) runAll(ctx context.Context, calls []*engine.Call) ([]ToolResu
 // intentOf brings a call within the limits, so that a model's excess costs it
 // an error result, and not the turn.
 func intentOf(c ToolCall) engine.Intent {
-	clip := func(s string) string { return strings.ToValidUTF8(s[:min(len(s), maxName)], "") }
 	if len(c.Args) > maxArgs {
 		c.Args = []byte(oversize)
 	}
-	return engine.Intent{Tool: clip(c.Tool), Ref: clip(c.ID), Args: c.Args}
+	return engine.Intent{Tool: clip.Text(c.Tool, maxName), Ref: clip.Text(c.ID, maxName), Args: c.Args}
 }
 
 // Compact puts history in the place of the session's own, between steps. It

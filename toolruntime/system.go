@@ -2,6 +2,7 @@ package toolruntime
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/turnstate/turnstate/engine"
@@ -15,7 +16,9 @@ func (rt *Runtime) system(v engine.View) string {
 	if rt.config.Instructions != "" {
 		line("%s\n", rt.config.Instructions)
 	}
-	line("The workspace is %s, and relative paths start there.", rt.segment.Workspace())
+	if workspace := rt.segment.Workspace(); workspace != "" {
+		line("The workspace is %s, and relative paths start there.", oneLine(workspace))
+	}
 	if v.Boundary.Negotiable() {
 		line("Your tools run inside a boundary. It allows: %s.", v.Boundary.For(negotiation.Expansion{}).Allow)
 		for _, once := range v.Boundary.Once {
@@ -38,4 +41,12 @@ func (rt *Runtime) system(v engine.View) string {
 		line("This is your last step, and you have no tools. Tell the user what you did, what you could not do, and what you would need.")
 	}
 	return b.String()
+}
+
+// oneLine quotes a path that could add a line of its own to the system text.
+func oneLine(path string) string {
+	if strings.ContainsFunc(path, func(r rune) bool { return !strconv.IsGraphic(r) }) {
+		return strconv.QuoteToGraphic(path)
+	}
+	return path
 }

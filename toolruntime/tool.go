@@ -28,6 +28,9 @@ type Func[A, R any] struct {
 	Description string
 	// Effect is what a call can change. The zero value is that it has effects.
 	Effect requestlog.Effect
+	// NeedsApproval makes each call wait until a person has approved its
+	// arguments, in every mode. Such a tool cannot be called from a script.
+	NeedsApproval bool
 	// Needs, if set, says what a call needs of the boundary. It must change
 	// nothing. Its error is shown to the model as invalid arguments.
 	Needs func(workspace string, args A) (negotiation.Expansion, error)
@@ -44,7 +47,8 @@ type Func[A, R any] struct {
 // A tool is a Tool with its types erased.
 type tool struct {
 	Spec
-	effect requestlog.Effect
+	effect        requestlog.Effect
+	needsApproval bool
 	// bind reads a call's arguments.
 	bind func(workspace string, args []byte) (binding, error)
 }
@@ -85,7 +89,8 @@ func (f Func[A, R]) build() (*tool, error) {
 		}
 		return b, err
 	}
-	return &tool{Spec: Spec{Name: f.Name, Description: f.Description, Schema: s.text}, effect: f.Effect, bind: bind}, nil
+	spec := Spec{Name: f.Name, Description: f.Description, Schema: s.text}
+	return &tool{Spec: spec, effect: f.Effect, needsApproval: f.NeedsApproval, bind: bind}, nil
 }
 
 // Names returns the names that a runtime with these tools registers, for

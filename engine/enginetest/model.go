@@ -29,6 +29,7 @@ type turn struct {
 	stepClosed            bool
 	last                  *request
 	open                  []*openCall
+	needs                 []*need
 }
 
 const noFuse = -1
@@ -122,7 +123,8 @@ func (m *model) apply(mv move) {
 		}
 	case "answer":
 		r := m.requests[len(m.requests)-1-number(mv.option("back"))]
-		if m.answer(r, mv.words[0]); r.decision == mv.words[0] {
+		m.answer(r, mv.words[0])
+		if r.decision == mv.words[0] {
 			m.see("answer %s", r.outcome)
 		} else {
 			m.see("answer lost to %s", r.outcome)
@@ -132,11 +134,16 @@ func (m *model) apply(mv move) {
 	case "widen", "revoke", "forbid", "lift", "mode":
 		m.change(mv.verb, mv.words[0])
 	case "steer":
-		if m.store("steered"); m.live != nil {
+		m.store("steered")
+		if m.live != nil {
 			m.live.steered = true
 		}
 	case "compact":
-		m.store("replaced")
+		if m.live.steered {
+			m.see("refused steered")
+		} else {
+			m.store("replaced")
+		}
 	case "legacy":
 		m.store("legacy")
 	}

@@ -39,7 +39,8 @@ func (m *model) announce(c call, script *openCall) *openCall {
 
 func (m *model) runAll(calls []*openCall) {
 	for _, c := range calls {
-		if m.run(c); m.live == nil {
+		m.run(c)
+		if m.live == nil {
 			return
 		}
 	}
@@ -49,11 +50,13 @@ func (m *model) runAll(calls []*openCall) {
 // run takes a call to its result, unless the segment is suspended first.
 func (m *model) run(c *openCall) {
 	g, denied := m.live, m.turn().denied
-	if c.request == nil && c.thing != bad && c.thing != "" {
+	// An approval from an earlier segment is no use once its grant is gone.
+	answered := c.request != nil && (c.request.outcome != "approved" || m.covered(c.thing))
+	if !answered && c.thing != bad && c.thing != "" {
 		g.misdeclared = slices.DeleteFunc(g.misdeclared, func(tool string) bool { return tool == c.tool || c.tool == "ask" })
 	}
 	switch {
-	case c.request != nil:
+	case answered:
 		m.conclude(c)
 	case c.thing != bad && m.covered(c.thing) && c.tool == "ask":
 		m.result(c, "ok")
@@ -91,22 +94,25 @@ func (m *model) perform(c *openCall) {
 		panic(death{})
 	}
 	for _, inner := range c.inner {
-		if m.run(m.announce(inner, c)); m.live == nil {
+		m.run(m.announce(inner, c))
+		if m.live == nil {
 			return
 		}
 	}
 	m.result(c, "ok")
 }
 
-func (m *model) forget(met func(thing) bool) { m.live.unmet = slices.DeleteFunc(m.live.unmet, met) }
-
-// refuse charges a call only for what it could have known, and only for what
-// happened in this segment.
 func (m *model) refuse(c *openCall, code string, thisSegment bool) {
-	g := m.live
+	m.charge(c, code, thisSegment)
 	if c.thing != bad {
-		g.unmet = append(g.unmet, c.thing)
+		m.needs(c.thing, c.hidden)
 	}
+}
+
+// charge gives a call its refusal. It charges only for what the call could have
+// known, and only for what happened in this segment.
+func (m *model) charge(c *openCall, code string, thisSegment bool) {
+	g := m.live
 	switch {
 	case c.answers < m.answers || !thisSegment || code == "denied":
 	case code == "negotiation_closed":

@@ -86,4 +86,5 @@ func (m *model) change(verb, word string) {
 	case "mode":
 		g.bypass = word == "bypass"
 	}
+	m.granted()
 }

@@ -9,6 +9,7 @@ type request struct {
 	outcome   string // empty while it is pending
 	decision  string
 	settledIn *running
+	meets     []*need
 }
 
 func (r *request) class() string {
@@ -24,9 +25,10 @@ func (m *model) pending() *request {
 }
 
 func (m *model) ask(c *openCall) {
-	r := &request{number: len(m.requests) + 1, thing: c.thing, turn: m.turn()}
+	r := &request{number: len(m.requests) + 1, thing: c.thing, turn: m.turn(), meets: m.wouldMeet(c.thing)}
 	m.store("requested %d", r.number)
 	m.requests, r.turn.last, c.request = append(m.requests, r), r, r
+	m.needs(c.thing, false)
 	if m.put(r, c.words) {
 		m.conclude(c)
 	}
@@ -36,7 +38,7 @@ func (m *model) conclude(c *openCall) {
 	if r := c.request; r.outcome == "approved" {
 		m.result(c, "ok")
 	} else {
-		m.refuse(c, r.class(), r.settledIn == m.live)
+		m.charge(c, r.class(), r.settledIn == m.live)
 	}
 }
 
@@ -85,9 +87,12 @@ func (m *model) answer(r *request, decision string) {
 		m.settle(r, "approved", decision)
 		m.grants.grant(r.thing, decision)
 		m.answers++
+		m.granted()
+		for _, n := range r.meets {
+			n.met = true
+		}
 		if g := m.live; g != nil {
 			g.invalid, g.unresolved = budget{}, budget{}
-			m.forget(m.covered)
 		}
 	}
 }

@@ -8,8 +8,8 @@ import (
 // running is what the model remembers of a segment, and never stores.
 type running struct {
 	invalid, unresolved budget
-	pressed             bool // more was asked for after a denial
-	unmet               []thing
+	pressed             bool     // more was asked for after a denial
+	hidden              []*need  // those of its hidden calls that are unmet
 	misdeclared         []string // tools
 	steered, unattended bool
 }
@@ -96,12 +96,8 @@ func (m *model) finish() {
 		m.see("refused steered")
 		m.next()
 	}
-	if t.last != nil && t.last.outcome != "approved" {
-		g.unmet = append(g.unmet, t.last.thing)
-	}
-	m.forget(m.covered)
 	switch {
-	case t.denied || g.unresolved.spent >= rounds || len(g.unmet) > 0:
+	case t.denied || g.unresolved.spent >= rounds || m.withheld():
 		m.endTurn("permission_handoff")
 	case g.invalid.spent >= rounds || len(g.misdeclared) > 0:
 		m.endTurn("needs_correction")
@@ -147,7 +143,8 @@ func (m *model) cutOff(chosen func(*openCall) bool) {
 		case c.resolution == "not_happened":
 			m.result(c, "not_happened")
 		case c.started && c.tool == "do" || c.unsure:
-			if m.result(c, "outcome_unknown"); c.hidden {
+			m.result(c, "outcome_unknown")
+			if c.hidden {
 				c.script.unsure = true
 			}
 		case c.started:

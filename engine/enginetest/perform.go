@@ -65,7 +65,7 @@ func (h *host) perform(ctx, moving context.Context, mv move) (err error) {
 
 // explain notes an error that the model may expect, and returns any other.
 func (h *host) explain(err error) error {
-	for name, refusal := range map[string]error{"busy": engine.ErrBusy, "key_reused": engine.ErrKeyReused, "final": engine.ErrFinal} {
+	for name, refusal := range map[string]error{"busy": engine.ErrBusy, "key_reused": engine.ErrKeyReused, "final": engine.ErrFinal, "steered": engine.ErrSteered} {
 		if errors.Is(err, refusal) {
 			h.see("refused %s", name)
 			return nil

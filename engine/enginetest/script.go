@@ -49,7 +49,8 @@ func (h *host) bind(in engine.Intent) Work {
 		if h.ran[n] && c.tool != "look" {
 			h.see("error: an effect ran twice")
 		}
-		if h.ran[n] = true; c.tool == "do" {
+		h.ran[n] = true
+		if c.tool == "do" {
 			h.report.Effects++
 		}
 		h.see("%s reaches %v", c.tool, h.reach(permit.Boundary, negotiation.Covered))

@@ -19,7 +19,7 @@ type thing string
 // away are the two workspaces.
 var things = []thing{"r/dir", "w/dir", "r/dir/file", "w/dir/file", "net", "deploy", "r/dir2", "w/home", "w/away"}
 
-// bad is a folder named as if it were one file, which is invalid.
+// bad is an action with a blank name, which is invalid.
 const bad thing = "bad"
 
 // A world is the folder in which histories are played.
@@ -39,7 +39,7 @@ func newWorld(h Harness, dir string) (*world, error) {
 	w := &world{Harness: h, dir: dir, needs: map[thing]negotiation.Expansion{
 		"net":    {Network: true},
 		"deploy": {Actions: []negotiation.Action{{Name: "deploy", Resource: "production"}}},
-		bad:      {Paths: []negotiation.Entry{{Path: path.Join(dir, "dir"), Access: negotiation.Read, Scope: negotiation.Exact}}},
+		bad:      {Actions: []negotiation.Action{{Name: " ", Resource: "production"}}},
 	}}
 	for _, t := range things {
 		access, name, isPath := strings.Cut(string(t), "/")

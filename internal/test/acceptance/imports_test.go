@@ -37,7 +37,8 @@ func TestImportsPointOneWay(t *testing.T) {
 
 func TestThePureCoreImportsNoIO(t *testing.T) {
 	pure := []string{
-		"cmp", "crypto/sha256", "encoding/binary", "errors", "fmt", "iter", "path", "slices", "strings", "time", "unicode/utf8",
+		"bytes", "cmp", "crypto/sha256", "encoding/binary", "encoding/json", "errors", "fmt", "hash/maphash", "iter", "net/netip",
+		"path", "slices", "strconv", "strings", "time", "unicode/utf8",
 		module + "negotiation", module + "requestlog",
 	}
 	for _, imported := range list(t, "linux", `{{join .Imports " "}}`, module+"negotiation", module+"lineage") {

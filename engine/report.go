@@ -1,0 +1,121 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/turnstate/turnstate/lineage"
+	"github.com/turnstate/turnstate/negotiation"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+// A RequestState is [RequestPending], or the [negotiation.Class] of a request's
+// latest outcome.
+type RequestState string
+
+const (
+	// RequestPending is the state of a request that has no outcome.
+	RequestPending RequestState = "pending"
+	// RequestInDoubt is only for a [RequestFilter]. It picks the requests whose call is in doubt.
+	RequestInDoubt RequestState = "in_doubt"
+)
+
+// A RequestReport is a request as an approver or an auditor sees it: what was
+// asked, what was decided, and what came of it.
+type RequestReport struct {
+	ID      requestlog.RequestID `json:"request"`
+	Session requestlog.SessionID `json:"session"`
+	Turn    requestlog.TurnKey   `json:"turn,omitzero"`
+	Time    time.Time            `json:"time"`
+	// Call, Tool and Args are those of the call that asked. A hidden call has no Tool or Args.
+	Call    requestlog.CallID `json:"call,omitzero"`
+	Tool    string            `json:"tool,omitzero"`
+	Args    json.RawMessage   `json:"args,omitzero"`
+	Summary string            `json:"summary,omitzero"`
+	// Expansion and Justification are set if it asks for a capability, and not to approve the call.
+	Expansion     negotiation.Expansion  `json:"expansion,omitzero"`
+	Justification string                 `json:"justification,omitzero"`
+	Input         string                 `json:"input,omitzero"` // the user's message
+	AskedBy       string                 `json:"asked_by,omitzero"`
+	Choices       []negotiation.Decision `json:"choices"`
+	Deadline      time.Time              `json:"deadline,omitzero"`
+
+	State    RequestState         `json:"state"`
+	Ended    time.Time            `json:"ended,omitzero"` // when it got its outcome
+	Closure  negotiation.Closure  `json:"closure,omitzero"`
+	Decision negotiation.Decision `json:"decision,omitzero"`
+	By       string               `json:"by,omitzero"`
+	Reason   string               `json:"reason,omitzero"`
+
+	// Ran means that the call started on this approval.
+	Ran bool `json:"ran"`
+	// CallState and CallStatus say how a gated call stands now. In a turn that runs
+	// in segments, CallState is set only for a call in doubt.
+	CallState  negotiation.CallState  `json:"call_state,omitzero"`
+	CallStatus negotiation.CallStatus `json:"call_status,omitzero"`
+}
+
+// Request returns a request of any turn, with its outcome if it has one, or
+// [requestlog.ErrNotFound]. Its session says who may answer it.
+func (e *Engine) Request(ctx context.Context, id requestlog.RequestID) (lineage.Request, error) {
+	_, r, err := e.findRequest(ctx, id)
+	if err != nil {
+		return lineage.Request{}, err
+	}
+	return *copyRequest(r), nil
+}
+
+// RequestReport is [Engine.Request] in the form that [Engine.Requests] lists.
+func (e *Engine) RequestReport(ctx context.Context, id requestlog.RequestID) (RequestReport, error) {
+	d, r, err := e.findRequest(ctx, id)
+	if err != nil {
+		return RequestReport{}, err
+	}
+	return d.report(r), nil
+}
+
+func (e *Engine) findRequest(ctx context.Context, id requestlog.RequestID) (*draft, *lineage.Request, error) {
+	latest, err := e.lookup(ctx, id)
+	if err != nil {
+		return nil, nil, err
+	}
+	d, err := e.turnAt(ctx, latest.Checkpoint())
+	if err != nil {
+		return nil, nil, err
+	}
+	r := d.Request(id)
+	if r == nil {
+		return nil, nil, fmt.Errorf("%w: the id of request %q leads to another record", requestlog.ErrDamaged, id)
+	}
+	return d, r, nil
+}
+
+func (d *draft) report(r *lineage.Request) RequestReport {
+	o := r.Outcome
+	report := RequestReport{
+		ID: r.ID, Session: r.Session, Turn: d.Outline().Began.Key, Time: r.Time, Call: r.Call, Tool: r.Tool, Args: slices.Clone(r.Args),
+		Summary: r.Summary, Input: r.Input, AskedBy: r.AskedBy, Choices: slices.Clone(r.Choices), Deadline: r.Deadline,
+		State: RequestState(o.Class), Ended: r.OutcomeTime, Closure: o.Closure,
+		Decision: o.Answer.Decision, By: o.Answer.By, Reason: o.Answer.Reason, Ran: r.Ran,
+	}
+	if !r.OfCall {
+		report.Expansion, report.Justification = copyExpansion(r.Question.Expansion), r.Question.Justification
+	}
+	switch {
+	case o.Closure == negotiation.TimedOut:
+		report.Ended = earliest(r.OutcomeTime, r.Deadline)
+	case o.Class == "" && d.Activity() == requestlog.Idle: // its session was salvaged
+		report.State, report.Closure = RequestState(negotiation.Closed), negotiation.TurnTerminal
+	case o.Class == "":
+		report.State = RequestPending
+	}
+	if call, gated := d.gatedCall(r.Call); gated {
+		report.CallState, report.CallStatus = call.State, call.Status
+	} else if open, _ := d.Call(r.Call); open.Unaccounted() && d.Activity() == requestlog.Unfinished {
+		report.CallState = negotiation.CallInDoubt
+	}
+	return report
+}

@@ -1,0 +1,93 @@
+package lineage
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/turnstate/turnstate/negotiation"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+// Accepts reports whether d can still be the outcome of the request, its
+// deadline aside. The first outcome wins, with two exceptions in the safe
+// direction: a "no" counts after the request has merely closed, and after an
+// approval of a call that has not started.
+func (s *State) Accepts(id requestlog.RequestID, d negotiation.Decision) bool {
+	r := s.Request(id)
+	if r == nil || !s.unfinished() || !slices.Contains(r.Choices, d) {
+		return false
+	}
+	if d.Refuses() {
+		return r.Outcome.Class == "" || r.Outcome.Class == negotiation.Closed || r.unused()
+	}
+	return r.Outcome.Class == "" && !s.Moot(r)
+}
+
+// Moot reports whether a refusal of another request leaves r no chance of
+// approval. It is for package engine.
+func (s *State) Moot(r *Request) bool { return s.denial != nil || s.Refusal(r.fingerprint) != nil }
+
+// Refusal returns the request in which a person first refused the call with this
+// fingerprint in the latest turn, or nil. It is for package engine.
+func (s *State) Refusal(fingerprint requestlog.Digest) *Request { return s.refusals.get(fingerprint) }
+
+// Refusals returns each request in which a person refused a call in the latest
+// turn, in any order. It is for package engine.
+func (s *State) Refusals() (list []*Request) {
+	for _, r := range s.refusals.all() {
+		list = append(list, r)
+	}
+	return list
+}
+
+// Refused reports whether a person refused anything in the latest turn. That
+// includes a refusal of one call, which leaves negotiation open.
+func (s *State) Refused() bool { return s.denial != nil || s.refusals.len > 0 }
+
+func (s *State) answer(r requestlog.Record, b *requestlog.Answered) error {
+	if err := b.Answer.Validate(); err != nil {
+		return err
+	}
+	if !s.Accepts(b.Request, b.Answer.Decision) {
+		return fmt.Errorf("request %s awaits no such answer", b.Request)
+	}
+	request, outcome := s.Request(b.Request), b.Outcome()
+	s.settle(r, *request, outcome)
+	if outcome.Class != negotiation.Conflicted && b.Answer.Decision != negotiation.DenyCall {
+		s.turn.Answered = r.Seq
+	}
+	switch {
+	case outcome.Class == negotiation.Denied:
+		return s.refuse(s.Request(b.Request), b)
+	case request.Expired(r.Time):
+		return fmt.Errorf("request %s has passed its deadline", b.Request)
+	case outcome.Class == negotiation.Conflicted:
+		return nil
+	case request.OfCall:
+		return check(b.Boundary == nil, "the approval of a call changes the boundary")
+	case b.OfCall:
+		return errors.New("it approves a call, and a capability was asked for")
+	}
+	for _, call := range request.meets {
+		s.needs.unmet.delete(string(call))
+	}
+	return s.changeWithin(b.Boundary, s.boundary.Grant(request.Question.Expansion, b.Answer.Decision))
+}
+
+func (s *State) refuse(request *Request, b *requestlog.Answered) error {
+	a := b.Answer
+	if request.OfCall && s.Refusal(request.fingerprint) == nil {
+		s.refusals.put(request.fingerprint, *request)
+	}
+	if a.Decision != negotiation.DenyCall && s.denial == nil {
+		s.denial = &Denial{
+			Request: request.ID, Seq: request.OutcomeSeq, Time: request.OutcomeTime, About: request.Question.Expansion.String(),
+			By: a.By, Reason: a.Reason,
+		}
+	}
+	if a.Decision == negotiation.DenySession {
+		return s.changeWithin(b.Boundary, s.boundary)
+	}
+	return check(b.Boundary == nil, "a denial changes the boundary")
+}
