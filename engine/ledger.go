@@ -122,6 +122,9 @@ func (l *ledger) verdict(state *lineage.State, live negotiation.Boundary, first 
 	if denial := state.Denial(); denial != nil {
 		list(state.Request(denial.Request).Question.Expansion, requestlog.Digest{})
 	}
+	if r := state.LastRequest(); r != nil && r.Call == "" && r.Outcome.Class != negotiation.Approved {
+		list(r.Question.Expansion, requestlog.Digest{})
+	}
 	for _, n := range state.Needs() {
 		switch {
 		case n.Hidden: // those of this segment are in the ledger, which knows more

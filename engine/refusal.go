@@ -16,7 +16,7 @@ type Refusal struct {
 	Needs   negotiation.Expansion // the smallest expansion that would do, or the part in conflict
 
 	outcome     requestlog.Seq    // of the request's outcome that led to it, if one did
-	logged      bool              // a request holds Needs, so the ledger need not
+	logged      bool              // the fold counts Needs, so the ledger need not
 	fingerprint requestlog.Digest // of the call, if what it lacks is approval
 	chargedAs   negotiation.Code  // if not as Code
 }
@@ -114,6 +114,6 @@ func refusalOf(request *lineage.Request) (r *Refusal) {
 	default:
 		r = refusal(negotiation.CodeClosed, x, "Nobody answered the request (%s). This is not a denial. Ask again in a later step if you can, or go on without it.", o.Closure)
 	}
-	r.logged = true
+	r.logged = request.Call != ""
 	return r.from(request)
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/turnstate/turnstate/requestlog"
 )
 
-// A Need is something that a call or a request of the turn lacked. Needs decide
+// A Need is something that a call of the turn lacked or asked for. Needs decide
 // only the turn's final status, and grant nothing. It is for package engine.
 type Need struct {
 	requestlog.Unmet

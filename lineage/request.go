@@ -147,7 +147,9 @@ func (s *State) attachToCall(r *Request) error {
 	if r.OfCall {
 		s.update(r.Call, func(c *Call) { c.approval = r.ID })
 	}
-	s.addNeed(string(r.ID), r.Seq, requestlog.Unmet{Needs: r.Question.Expansion, Fingerprint: r.fingerprint})
+	if open {
+		s.addNeed(string(r.ID), r.Seq, requestlog.Unmet{Needs: r.Question.Expansion, Fingerprint: r.fingerprint})
+	}
 	return nil
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"os"
 	"slices"
 	"sync"
 
@@ -128,9 +127,8 @@ type Result struct {
 }
 
 func (rt *Runtime) conclude(r engine.Result) (Result, error) {
-	scratch.Remove(rt.segment.TempDir())
-	if !rt.retried { // or a later turn may be using the folder
-		_ = os.Remove(rt.segment.TempDir()) // it fails unless the folder is empty
+	if dir := rt.segment.TempDir(); dir != "" && !rt.retried { // on a retry, a later turn may be using it
+		scratch.Remove(dir)
 	}
 	last, err := Reply(r.Message)
 	return Result{Result: r, Text: last.Text()}, err
