@@ -50,7 +50,8 @@ func run() (err error) {
 	parent := flag.String("dir", "", "where to put the files (default: the temporary folder); it must be a real disk")
 	hold := flag.Bool("hold", false, "instead, hold 10,000 pending requests and report latency and memory")
 	profile := flag.String("cpuprofile", "", "write a CPU profile to this file")
-	if flag.Parse(); flag.NArg() > 0 || b.rounds < 1 || b.records < 1 {
+	flag.Parse()
+	if flag.NArg() > 0 || b.rounds < 1 || b.records < 1 {
 		return errors.New("it takes only flags, and --rounds and --records must be positive; see --help")
 	}
 	if b.filter, err = regexp.Compile(*pattern); err != nil {
@@ -80,16 +81,19 @@ func (b *bench) all() error {
 	if err := b.launches(); err != nil { // first, since a launch copies its host's page tables
 		return err
 	}
-	if b.wants(readRows...) || b.wants(writeRows...) {
+	if b.wants(readRows...) || b.wants(writeRows...) || b.wants(commitRows()...) {
 		f, err := b.fixture()
 		if err != nil {
 			return fmt.Errorf("building the logs: %w", err)
 		}
-		for _, group := range []func(*fixture) error{b.restores, b.opens, b.writes, b.disk} {
+		for _, group := range []func(*fixture) error{b.restores, b.opens, b.writes, b.commits, b.disk} {
 			if err := group(f); err != nil {
 				return err
 			}
 		}
+	}
+	if err := b.approvals(); err != nil {
+		return err
 	}
 	return b.postgres()
 }
@@ -134,7 +138,8 @@ func (b *bench) report(t target, ours, baseline float64) {
 }
 
 func (b *bench) print(r row) {
-	switch b.rows = append(b.rows, r); {
+	b.rows = append(b.rows, r)
+	switch {
 	case b.json:
 		_ = json.NewEncoder(os.Stdout).Encode(r) // there is nowhere else to say it
 	case r.Skipped != "":

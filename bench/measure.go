@@ -37,7 +37,7 @@ func (b *bench) race(rounds int, contenders ...contender) ([]float64, error) {
 
 func quantile(figures []float64, q float64) float64 {
 	slices.Sort(figures)
-	return figures[int(q*float64(len(figures)))]
+	return figures[min(int(q*float64(len(figures))), len(figures)-1)]
 }
 
 // A task is some units of work, and what must be done after them, untimed.
@@ -57,7 +57,8 @@ func (b *bench) rate(workers, units int, prepare func(worker int) (task, error))
 			}
 			start := time.Now()
 			err := together(workers, func(w int) error { return tasks[w].work() })
-			if took += time.Since(start); err == nil && tasks[0].after != nil {
+			took += time.Since(start)
+			if err == nil && tasks[0].after != nil {
 				err = together(workers, func(w int) error { return tasks[w].after() })
 			}
 			if err != nil {

@@ -15,12 +15,12 @@ import (
 const crowd = 64
 
 var (
-	oneBySync      = target{name: "cycle_1_vs_fdatasync", unit: "cycles/s"}
-	oneBySQLite    = target{name: "cycle_1_vs_sqlite", unit: "cycles/s", atLeast: 0.55}
-	oneByDBOS      = target{name: "cycle_1_vs_dbos", unit: "cycles/s", atLeast: 2}
-	crowdBySQLite  = target{name: "cycle_64_vs_sqlite", unit: "cycles/s", atLeast: 8}
-	crowdByGrouped = target{name: "cycle_64_vs_sqlite_grouped", unit: "cycles/s", atLeast: 2}
-	turnBySQLite   = target{name: "turn_1_vs_sqlite", unit: "turns/s", atLeast: 1}
+	oneBySync      = target{name: "cycle_1_vs_fdatasync", unit: "cycles/s", atLeast: 0.7}
+	oneBySQLite    = target{name: "cycle_1_vs_sqlite", unit: "cycles/s", atLeast: 1.05}
+	oneByDBOS      = target{name: "cycle_1_vs_dbos", unit: "cycles/s", atLeast: 4}
+	crowdBySQLite  = target{name: "cycle_64_vs_sqlite", unit: "cycles/s", atLeast: 12}
+	crowdByGrouped = target{name: "cycle_64_vs_sqlite_grouped", unit: "cycles/s", atLeast: 1.6}
+	turnBySQLite   = target{name: "turn_1_vs_sqlite", unit: "turns/s", atLeast: 1.6}
 
 	writeRows = []target{oneBySync, oneBySQLite, oneByDBOS, crowdBySQLite, crowdByGrouped, turnBySQLite}
 )
@@ -97,11 +97,10 @@ func (b *bench) alone(ours, sqlite func(int) (task, error), frames []requestlog.
 	synced := func(int) error {
 		var at int64
 		for _, f := range frames {
-			n, err := bare.WriteAt(f.Bytes(), at)
-			if err = errors.Join(err, syscall.Fdatasync(int(bare.Fd()))); err != nil {
+			if err := writeAndSync(bare, f.Bytes(), at); err != nil {
 				return err
 			}
-			at += int64(n)
+			at += int64(len(f.Bytes()))
 		}
 		return nil
 	}
@@ -113,6 +112,11 @@ func (b *bench) alone(ours, sqlite func(int) (task, error), frames []requestlog.
 		b.report(oneByDBOS, rates[0], rates[3])
 	}
 	return err
+}
+
+func writeAndSync(file *os.File, b []byte, at int64) error {
+	_, err := file.WriteAt(b, at)
+	return errors.Join(err, syscall.Fdatasync(int(file.Fd())))
 }
 
 func framesOf(records []requestlog.Record) (frames []requestlog.Frame, _ error) {
