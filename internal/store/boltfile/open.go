@@ -153,15 +153,15 @@ func open(name, path string, writable bool) (*File, error) {
 // named checks that the log's path still names the open file, and all of it. If
 // it does not, the next host will not find what was written here.
 func (f *File) named() error {
-	info, err := os.Stat(f.name)
+	same, size, err := statAgain(f.name, f.id)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return pagecheck.Damagef("%s was deleted or moved while it was open", f.name)
 	case err != nil:
 		return err
-	case !os.SameFile(f.id, info):
+	case !same:
 		return pagecheck.Damagef("%s was replaced by another file while it was open", f.name)
-	case info.Size() < f.size:
+	case size < f.size:
 		return pagecheck.Damagef("%s was cut short while it was open", f.name)
 	}
 	return nil

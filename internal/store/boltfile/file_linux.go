@@ -1,0 +1,28 @@
+package boltfile
+
+import (
+	"io/fs"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// syncData skips the file's times, as bbolt's own sync does.
+func syncData(file *os.File) error {
+	return os.NewSyscallError("fdatasync", unix.Fdatasync(int(file.Fd())))
+}
+
+// statAgain reports whether name is still the file that was, and its size.
+//
+// It asks for no times. Once they have been read, Linux gives the next write an
+// exact new time, and the sync after it can then have to write the inode too.
+func statAgain(name string, was fs.FileInfo) (same bool, size int64, err error) {
+	var now unix.Statx_t
+	if err := unix.Statx(unix.AT_FDCWD, name, 0, unix.STATX_INO|unix.STATX_SIZE, &now); err != nil {
+		return false, 0, &fs.PathError{Op: "statx", Path: name, Err: err}
+	}
+	old := was.Sys().(*syscall.Stat_t)
+	device := uint64(old.Dev) //nolint:unconvert // it is narrower on some processors
+	return now.Ino == old.Ino && unix.Mkdev(now.Dev_major, now.Dev_minor) == device, int64(now.Size), nil
+}
