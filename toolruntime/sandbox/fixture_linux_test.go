@@ -51,6 +51,7 @@ type fixture struct {
 	box          *Sandbox
 	top, ws, tmp string
 	b            negotiation.Boundary
+	workspace    string // for commands, if their repositories are to be protected
 }
 
 func tree(path string, access negotiation.Access) negotiation.Entry {
@@ -129,7 +130,7 @@ func (f *fixture) deny(access negotiation.Access, names ...string) {
 }
 
 func (f *fixture) command(script string) Command {
-	return Command{Args: []string{"sh", "-c", script}, Dir: f.ws, Boundary: f.b,
+	return Command{Args: []string{"sh", "-c", script}, Dir: f.ws, Boundary: f.b, Workspace: f.workspace,
 		Env: []string{"PATH=/usr/bin:/bin", "HOME=" + f.top + "/outside", "TMPDIR=" + f.tmp}}
 }
 

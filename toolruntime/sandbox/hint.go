@@ -49,7 +49,7 @@ func (l *launch) hint(exitCode int, output string) string {
 		return "The sandbox has no network, and it cannot be asked for."
 	case offline:
 		return "The sandbox has no network. If the command needs it, ask with request_boundary and run the command again."
-	case shows("could not write config file", "/"+paths.SheltersConfig):
+	case shows("could not write config file", "could not lock config file"):
 		return "A repository's config and hooks cannot be changed or asked for, since the user's own git obeys them. " +
 			"For one command use git -c NAME=VALUE; otherwise tell the user what to set."
 	case shows(refusedSigns...), exitCode != 0 && shows(absentSigns...):

@@ -26,7 +26,7 @@ func (f *fixture) agent(change engine.Change, tools ...toolruntime.Tool) agent {
 	f.Helper()
 	f.put("state/key", strings.Repeat("canary", 8))
 	f.must(os.Chmod(f.path("state/key"), 0o600))
-	eng, err := engine.Open(f.Context(), f.path("state/log"), engine.Config{KeyFile: f.path("state/key")})
+	eng, err := engine.Open(f.Context(), f.path("state/log"), engine.Config{KeyFile: f.path("state/key"), Rounds: 100})
 	f.must(err)
 	f.Cleanup(func() { eng.Close() })
 	segment, err := eng.Begin(f.Context(), engine.Turn{Session: "s", Workspace: f.ws, Input: "work", Change: change})

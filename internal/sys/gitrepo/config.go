@@ -21,6 +21,11 @@ func (s setting) parts() (section, subsection, name string) {
 	return section, rest[:max(dot, 0)], rest[dot+1:]
 }
 
+// disable returns the file's text with s commented out.
+func (s setting) disable(text string) string {
+	return text[:s.start] + "# disabled by turnstate: " + strings.ReplaceAll(text[s.start:s.end], "\n", "\n# ") + text[s.end:]
+}
+
 // The grammar of git-config(1), apart from values.
 var (
 	blanks   = regexp.MustCompile(`^(?:[ \t\r\n]+|[#;][^\n]*)*`)

@@ -85,7 +85,7 @@ func (s *search) config(name string, ours bool) {
 		astray := setting.key == "core.worktree" && !within(resolve(path.Dir(name), setting.value), s.workspace)
 		if setting.runsProgram() || astray {
 			keys = append(keys, setting.key)
-			text = text[:setting.start] + "# disabled by turnstate: " + strings.ReplaceAll(text[setting.start:setting.end], "\n", "\n# ") + text[setting.end:]
+			text = setting.disable(text)
 		}
 	}
 	slices.Sort(keys)

@@ -39,6 +39,10 @@ type gitDir struct {
 	settings []setting
 }
 
+func (g *gitDir) sets(key string) bool {
+	return slices.ContainsFunc(values(g.settings, key), func(value string) bool { return !isFalse(value) })
+}
+
 // A control is a path that decides which programs git runs.
 type control struct {
 	name     string // as git spells it
@@ -141,13 +145,14 @@ func (l *Layout) gitDir(name string) *gitDir {
 		g.settings = l.config(dir+"/config", false)
 		l.hooks(dir + "/hooks")
 	}
-	inUse := slices.ContainsFunc(values(g.settings, "extensions.worktreeconfig"), func(v string) bool { return !isFalse(v) })
-	if own := dir + "/config.worktree"; inUse || l.has(own) {
+	if own := dir + "/config.worktree"; g.sets("extensions.worktreeconfig") || l.has(own) {
 		g.settings = append(g.settings, l.config(own, false)...)
 	} else {
 		l.unheld = append(l.unheld, own)
 	}
-	l.hooksPaths(dir, g) // where a push into it looks
+	if g.sets("core.bare") {
+		l.hooksPaths(dir, g)
+	}
 	l.listed(dir, g, linked)
 	return g
 }
@@ -195,8 +200,8 @@ func (l *Layout) list(dir string) []fs.DirEntry {
 func (l *Layout) hooksPaths(base string, g *gitDir) {
 	for _, value := range values(slices.Concat(l.personal, g.settings), "core.hookspath") {
 		dir := join(base, value)
-		if dir == "" || !paths.IsDir(dir) && l.gitDirs[base] != nil && dir == base+"/"+value {
-			continue // a relative one is meant for the working tree
+		if dir == "" {
+			continue
 		}
 		l.hooks(dir)
 		if path.Base(dir) == "_" { // Husky's, whose hooks only run their namesakes above
