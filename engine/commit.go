@@ -124,10 +124,11 @@ func (s *session) acknowledge(ctx context.Context, plan func(*draft) error) erro
 // will look. It returns false if a failover lost that state first.
 func (s *session) confirm(ctx context.Context) (bool, error) {
 	e, read := s.engine, s.state.Head()
-	if e.config.ReadOnly || !e.store.Info().Confirms {
+	confirmer := e.store.Info().Confirmer
+	if e.config.ReadOnly || confirmer == nil {
 		return true, nil
 	}
-	if err := e.store.Append(ctx); err != nil {
+	if err := confirmer.Confirm(ctx); err != nil {
 		return false, err
 	}
 	moved, err := s.refresh(ctx)

@@ -34,7 +34,7 @@ func (p *peer) Append(ctx context.Context, frames ...requestlog.Frame) error {
 	runtime.Gosched() // let another host move the head
 	p.holders.Lock()
 	defer p.holders.Unlock()
-	if err := p.Store.Append(ctx, frames...); err != nil || len(frames) == 0 {
+	if err := p.Store.Append(ctx, frames...); err != nil {
 		return err
 	}
 	if last := frames[len(frames)-1]; last.Activity() != requestlog.Running {

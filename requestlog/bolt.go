@@ -90,7 +90,18 @@ func openBolt(path string, mode OpenMode) (*Bolt, error) {
 func (b *Bolt) Path() string { return b.file.Path() }
 
 // Info implements [Store].
-func (b *Bolt) Info() Info { return Info{Path: b.Path(), Confirms: true} }
+func (b *Bolt) Info() Info { return Info{Path: b.Path(), Confirmer: boltConfirmer{b}} }
+
+// A boltConfirmer checks that the log's path still names the open file, and that
+// the file still ends with the last commit.
+type boltConfirmer struct{ *Bolt }
+
+func (b boltConfirmer) Confirm(ctx context.Context) error {
+	if err := b.usable(ctx); err != nil {
+		return err
+	}
+	return b.explain(b.file.Confirm())
+}
 
 // Backup writes to w a copy of the log that holds every append acknowledged
 // before the call, and none that is not durable. Appends go on meanwhile however

@@ -74,11 +74,8 @@ func (q *queue) finish(batch []*appending) {
 // Append implements [Store]. Once its commit has begun, ctx no longer stops it.
 // It fails with [ErrDamaged] if the log's path no longer names the open file.
 func (b *Bolt) Append(ctx context.Context, frames ...Frame) error {
-	if err := b.usable(ctx); err != nil {
+	if err := b.usable(ctx); err != nil || len(frames) == 0 {
 		return err
-	}
-	if len(frames) == 0 {
-		return b.explain(b.file.Confirm())
 	}
 	if !b.writable {
 		return fmt.Errorf("%s is open only for reading", b.Path())

@@ -111,7 +111,7 @@ func TestBoltStopsAfterAnUncertainCommit(t *testing.T) {
 
 		_, headErr := b.Head(ctx, "s0")
 		_, lookupErr := b.Lookup(ctx, Key{1})
-		errs := []error{<-waited, headErr, lookupErr, b.Append(ctx, f), b.Append(ctx), b.Check(ctx), b.Backup(ctx, io.Discard)}
+		errs := []error{<-waited, headErr, lookupErr, b.Append(ctx, f), b.Info().Confirmer.Confirm(ctx), b.Check(ctx), b.Backup(ctx, io.Discard)}
 		for _, err := range b.Newest(ctx, "s0", 1) {
 			errs = append(errs, err)
 		}

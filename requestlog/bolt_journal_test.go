@@ -111,7 +111,7 @@ func TestBoltNoticesAnOlderCopyWrittenOverIt(t *testing.T) {
 			older = append(older, make([]byte, 1<<20)...)
 		}
 		noError(t, os.WriteFile(b.Path(), older, 0o600))
-		wantError(t, b.Append(t.Context()), ErrDamaged, "overwritten")
+		wantError(t, b.Info().Confirmer.Confirm(t.Context()), ErrDamaged, "overwritten")
 		wantError(t, b.Append(t.Context(), l.next("s0", Running, Key{}, 0)), ErrDamaged, "overwritten")
 		wantError(t, b.Check(t.Context()), ErrDamaged, "")
 	}

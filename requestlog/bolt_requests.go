@@ -12,29 +12,36 @@ import (
 // Requests yields the latest frame of each key below before that has the shape of
 // a version 7 UUID, in descending order of key. Request ids have that shape and
 // begin with their time, so this lists requests newest first. A hashed key that
-// happens to have the shape is listed too. An error ends it.
+// happens to have the shape is listed too. After an error about one frame it goes
+// on to the others.
 func (b *Bolt) Requests(ctx context.Context, before Key) iter.Seq2[Frame, error] {
 	return func(yield func(Frame, error) bool) {
-		for below := before; ; {
-			run, err := b.requestRun(ctx, boltfile.Key(below))
-			for _, f := range run {
-				if !yield(f, nil) {
-					return
-				}
-				below = f.key
-			}
+		for below := boltfile.Key(before); ; {
+			run, err := b.requestRun(ctx, below)
 			if err != nil {
 				yield(Frame{}, err)
 			}
 			if err != nil || len(run) == 0 {
 				return
 			}
+			for _, r := range run {
+				if !yield(r.frame, r.err) {
+					return
+				}
+				below = r.key
+			}
 		}
 	}
 }
 
-// requestRun returns the next frames of Requests, and any error that follows them.
-func (b *Bolt) requestRun(ctx context.Context, before boltfile.Key) (run []Frame, err error) {
+type listedRequest struct {
+	key   boltfile.Key
+	frame Frame
+	err   error
+}
+
+// requestRun reads the next frames of Requests.
+func (b *Bolt) requestRun(ctx context.Context, before boltfile.Key) (run []listedRequest, err error) {
 	if err := b.usable(ctx); err != nil {
 		return nil, err
 	}
@@ -52,10 +59,7 @@ func (b *Bolt) requestRun(ctx context.Context, before boltfile.Key) (run []Frame
 		}
 		for i, size := 0, 0; i < len(top) && size < maxRunBytes; i++ {
 			f, err := keyedFrame(tx, top[i])
-			if err != nil {
-				return err
-			}
-			run, size = append(run, f), size+len(f.bytes)
+			run, size = append(run, listedRequest{top[i].Key, f, fromFile(err)}), size+len(f.bytes)
 		}
 		return nil
 	})

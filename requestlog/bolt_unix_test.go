@@ -180,7 +180,7 @@ func TestBoltAcknowledgesNothingOnceItsPathNamesAnotherFile(t *testing.T) {
 				noError(t, errors.Join(created.Close(), os.Symlink(created.Path(), link)))
 				b := openLog(t, link, OpenWrite)
 				l.grow(t, b, seeded(1), 1, 3)
-				noError(t, b.Append(t.Context()))
+				noError(t, b.Info().Confirmer.Confirm(t.Context()))
 				if midCommit {
 					defer boltfile.Intercept(b.Path(), func(commit func() error) error {
 						return errors.Join(commit(), lose(b.Path(), link))
@@ -193,7 +193,7 @@ func TestBoltAcknowledgesNothingOnceItsPathNamesAnotherFile(t *testing.T) {
 				if errors.Is(err, ErrUncertain) != midCommit {
 					t.Errorf("got %v; only a commit that was written is uncertain", err)
 				}
-				wantError(t, b.Append(t.Context()), ErrDamaged, "while it was open")
+				wantError(t, b.Info().Confirmer.Confirm(t.Context()), ErrDamaged, "while it was open")
 			})
 		}
 	}

@@ -21,8 +21,6 @@ type Store interface {
 	//
 	// Whoever appends the frame with which a session becomes [Running] holds
 	// the session until it stops running.
-	//
-	// With no frames it stores nothing; see [Info.Confirms].
 	Append(ctx context.Context, frames ...Frame) error
 
 	// Head returns where the session stands, or [ErrNotFound].
@@ -59,11 +57,18 @@ type Info struct {
 	// Lease is how long a host may be silent before its peers take it for dead.
 	// It is zero unless hosts share the store.
 	Lease time.Duration
-	// Confirms means that a frame can be readable and yet be missing where the
-	// next host will look, as it is before a standby has it. For such a store, an
-	// Append of no frames returns once all that was read from it is safe there.
-	// An engine calls that before it acknowledges a change that it found already made.
-	Confirms bool
+	// Confirmer is set if a frame can be readable and yet be missing where the
+	// next host will look, as it is before a standby has it. It must be of a
+	// comparable type, such as a pointer.
+	Confirmer Confirmer
+}
+
+// A Confirmer vouches for what was read from a [Store]. An engine calls it before
+// it acknowledges a change that it found already made.
+type Confirmer interface {
+	// Confirm returns nil once all that was read from the store is durable where
+	// the next host will look. It stores no frame.
+	Confirm(ctx context.Context) error
 }
 
 // Activity is what a session is doing, as of one of its frames.

@@ -61,7 +61,7 @@ func (s *mortal) Head(ctx context.Context, id requestlog.SessionID) (requestlog.
 
 func (s *mortal) Append(ctx context.Context, frames ...requestlog.Frame) (err error) {
 	w := s.witness
-	if len(frames) == 0 || frames[0].Session() != w.session { // a confirmation, or recovery of what an earlier history left
+	if frames[0].Session() != w.session { // recovery of what an earlier history left
 		return s.Store.Append(ctx, frames...)
 	}
 	w.mu.Lock()

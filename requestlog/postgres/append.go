@@ -14,15 +14,8 @@ import (
 // Append implements [requestlog.Store]. Once its commit has begun, ctx no longer
 // stops it. It fails with [requestlog.ErrUncertain] only if the commit was sent,
 // and the database or its synchronous standby then stays away.
-//
-// With no frames it commits a renewal of the lease. A standby receives commits
-// in order, so once it has that one it has everything that was read before.
 func (s *Store) Append(ctx context.Context, frames ...requestlog.Frame) error {
-	if err := s.writable(ctx); err != nil {
-		return err
-	}
-	if len(frames) == 0 {
-		_, err := s.barriers.ask(ctx, struct{}{})
+	if err := s.writable(ctx); err != nil || len(frames) == 0 {
 		return err
 	}
 	if err := requestlog.Consecutive(frames...); err != nil {
@@ -34,12 +27,6 @@ func (s *Store) Append(ctx context.Context, frames ...requestlog.Frame) error {
 	}
 	<-c.done
 	return c.err
-}
-
-// confirm makes one replicated commit for a batch of appends that have no frames.
-func (s *Store) confirm([]*call[struct{}, struct{}]) error {
-	_, err := s.write(context.Background(), s.renewal())
-	return err
 }
 
 func size(frames []requestlog.Frame) (n int) {

@@ -39,7 +39,9 @@ func (s *Store) renewal() statement {
 }
 
 // Info implements [requestlog.Store].
-func (s *Store) Info() requestlog.Info { return requestlog.Info{Lease: s.config.Lease, Confirms: true} }
+func (s *Store) Info() requestlog.Info {
+	return requestlog.Info{Lease: s.config.Lease, Confirmer: confirmer{s}}
+}
 
 func (s *Store) keepLease() {
 	ticker := time.NewTicker(min(s.config.Lease/renewals, maxRenewalGap))

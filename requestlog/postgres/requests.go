@@ -27,7 +27,7 @@ func (s *Store) Requests(ctx context.Context, before requestlog.Key) iter.Seq2[r
 				if errors.Is(c.err, requestlog.ErrNotFound) {
 					continue // its session was pruned just now
 				}
-				if !yield(c.answer, c.err) || c.err != nil {
+				if !yield(c.answer, c.err) {
 					return
 				}
 			}

@@ -36,14 +36,14 @@ func TestNothingIsAcknowledgedWithoutTheStandby(t *testing.T) {
 		}
 		return errOf(patient.Head(ctx, timedOut.Session())) == nil
 	})
-	if hasty.Append(ctx) == nil {
-		t.Fatal("an append of no frames was acknowledged")
+	if hasty.Info().Confirmer.Confirm(ctx) == nil {
+		t.Fatal("what was read was confirmed")
 	}
 
 	// An operator ends each wait, after which the server reports a commit.
 	cancelled, done := newChain("cancelled").idle(), make(chan error, 2)
 	go func() { done <- patient.Append(ctx, cancelled) }()
-	go func() { done <- patient.Append(ctx) }()
+	go func() { done <- patient.Info().Confirmer.Confirm(ctx) }()
 	waits := 0
 	eventually(t, "ten waits were cancelled", func() bool {
 		tag, err := admin.Exec(ctx, "select pg_cancel_backend(pid) from pg_stat_activity where wait_event = 'SyncRep'")
@@ -82,7 +82,7 @@ func TestStandbyIsAnOutage(t *testing.T) {
 		"Open": func() error {
 			return errOf(postgres.Open(ctx, server.URL, postgres.Config{ReadOnly: true, Timeout: time.Second}))
 		},
-		"Append":  func() error { return hasty.Append(ctx) },
+		"Confirm": func() error { return hasty.Info().Confirmer.Confirm(ctx) },
 		"Head":    func() error { return errOf(hasty.Head(ctx, "s")) },
 		"Lookup":  func() error { return errOf(hasty.Lookup(ctx, requestlog.Key{1})) },
 		"Newest":  func() error { return errOf(requestlog.At(ctx, hasty, "s", 1)) },

@@ -26,7 +26,7 @@ type Store struct {
 	host     uuid.UUID
 
 	appends  *line[[]requestlog.Frame, struct{}]
-	barriers *line[struct{}, struct{}]
+	confirms *line[struct{}, struct{}]
 	heads    *line[requestlog.SessionID, requestlog.Head]
 	lookups  *line[requestlog.Key, requestlog.Frame]
 	waiters  waiters
@@ -98,7 +98,7 @@ func New(ctx context.Context, pool *pgxpool.Pool, config Config) (*Store, error)
 		return nil, err
 	}
 	s.appends = newLine(s, s.commit, size)
-	s.barriers = newLine(s, s.confirm, nil)
+	s.confirms = newLine(s, s.confirm, nil)
 	s.heads = newLine(s, s.readHeads, nil)
 	s.lookups = newLine(s, s.readKeys, nil)
 	s.waiters.wanted = make(chan struct{})

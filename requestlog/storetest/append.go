@@ -73,25 +73,28 @@ func testAllOrNone(s *subject) {
 	s.wantHead(first, requestlog.Self)
 }
 
-// testConfirm asks nothing of a store that does not set Info.Confirms.
+// testConfirm asks nothing of a store that has no Confirmer.
 func testConfirm(s *subject) {
-	if !s.store.Info().Confirms {
+	confirmer := s.store.Info().Confirmer
+	if confirmer == nil {
 		return
 	}
-	s.append()
+	s.is("Confirm", confirmer.Confirm(s.Context()), nil)
 	testEmpty(s)
 	c := chain{session: "s"}
 	f := c.next(requestlog.Running)
 	s.append(f)
-	s.append()
+	s.is("Confirm", confirmer.Confirm(s.Context()), nil)
 	s.wantHead(f, requestlog.Self)
+	if s.store.Info().Confirmer != confirmer {
+		s.Error("Info gave another Confirmer the second time")
+	}
 
 	cancelled, cancel := context.WithCancel(s.Context())
 	cancel()
-	s.is("Append of no frames with a cancelled context", s.store.Append(cancelled), context.Canceled)
-	closed := s.store
+	s.is("Confirm with a cancelled context", confirmer.Confirm(cancelled), context.Canceled)
 	s.close()
-	s.is("Append of no frames after Close", closed.Append(s.Context()), requestlog.ErrClosed)
+	s.is("Confirm after Close", confirmer.Confirm(s.Context()), requestlog.ErrClosed)
 }
 
 func testHolder(s *subject) {

@@ -124,9 +124,16 @@ func (c *Client) connect() (cn *conn, err error) {
 func (c *Client) Path() string { return c.path }
 
 // Info implements [requestlog.Store].
-func (c *Client) Info() requestlog.Info { return requestlog.Info{Path: c.path, Confirms: true} }
+func (c *Client) Info() requestlog.Info {
+	return requestlog.Info{Path: c.path, Confirmer: confirmer{c}}
+}
 
-// Append implements [requestlog.Store]. An append of no frames goes to the host too.
+// A confirmer asks the host by an append of no frames, which any release serves.
+type confirmer struct{ client *Client }
+
+func (c confirmer) Confirm(ctx context.Context) error { return c.client.Append(ctx) }
+
+// Append implements [requestlog.Store].
 func (c *Client) Append(ctx context.Context, frames ...requestlog.Frame) error {
 	q := request{Op: opAppend}
 	for _, f := range frames {
@@ -147,36 +154,46 @@ func (c *Client) Head(ctx context.Context, session requestlog.SessionID) (reques
 
 // Newest implements [requestlog.Store].
 func (c *Client) Newest(ctx context.Context, session requestlog.SessionID, from requestlog.Seq) iter.Seq2[requestlog.Frame, error] {
-	return c.pages(ctx, request{Op: opNewest, Session: session, Seq: from}, func(last requestlog.Frame) (request, bool) {
-		return request{Op: opNewest, Session: session, Seq: last.Seq() - 1}, last.Seq() > 1
-	})
-}
-
-// Requests is the host's [requestlog.Bolt.Requests].
-func (c *Client) Requests(ctx context.Context, before requestlog.Key) iter.Seq2[requestlog.Frame, error] {
-	return c.pages(ctx, request{Op: opRequests, Key: before}, func(last requestlog.Frame) (request, bool) {
-		return request{Op: opRequests, Key: last.Key()}, true
-	})
-}
-
-// pages yields the frames of one reply after another, until one is empty. Given
-// the last frame so far, next returns the request for more, if there can be more.
-func (c *Client) pages(ctx context.Context, first request, next func(requestlog.Frame) (request, bool)) iter.Seq2[requestlog.Frame, error] {
 	return func(yield func(requestlog.Frame, error) bool) {
-		for q, more := first, true; more; {
-			page, pageErr := c.call(ctx, q, nil)
-			more = false
+		for next := from; ; {
+			page, pageErr := c.call(ctx, request{Op: opNewest, Session: session, Seq: next}, nil)
 			for _, b := range page.Frames {
-				f, err := requestlog.ParseFrame(b)
-				if !yield(f, err) || err != nil {
+				if f, err := requestlog.ParseFrame(b); !yield(f, err) || err != nil {
 					return
 				}
-				q, more = next(f)
 			}
 			if pageErr != nil {
 				yield(requestlog.Frame{}, pageErr)
 				return
 			}
+			next -= requestlog.Seq(len(page.Frames))
+			if next == 0 || len(page.Frames) == 0 {
+				return
+			}
+		}
+	}
+}
+
+// Requests is the host's [requestlog.Bolt.Requests].
+func (c *Client) Requests(ctx context.Context, before requestlog.Key) iter.Seq2[requestlog.Frame, error] {
+	return stream(ctx, c, request{Op: opRequests, Key: before}, func(r reply) (requestlog.Frame, error) {
+		return requestlog.ParseFrame(r.Data)
+	})
+}
+
+// stream yields the value or the error of each reply to q.
+func stream[T any](ctx context.Context, c *Client, q request, value func(reply) (T, error)) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		var none T
+		enough := errors.New("enough")
+		_, err := c.call(ctx, q, func(r reply) error {
+			if r.Err != nil && yield(none, r.Err) || r.Err == nil && yield(value(r)) {
+				return nil
+			}
+			return enough
+		})
+		if err != nil && !errors.Is(err, enough) {
+			yield(none, err)
 		}
 	}
 }
@@ -192,18 +209,9 @@ func (c *Client) Lookup(ctx context.Context, key requestlog.Key) (requestlog.Fra
 
 // Sessions implements [requestlog.Store].
 func (c *Client) Sessions(ctx context.Context, atLeast requestlog.Activity) iter.Seq2[requestlog.Head, error] {
-	return func(yield func(requestlog.Head, error) bool) {
-		enough := errors.New("enough")
-		_, err := c.call(ctx, request{Op: opSessions, Activity: atLeast}, func(r reply) error {
-			if r.Err != nil && yield(requestlog.Head{}, r.Err) || r.Err == nil && yield(r.Head.head(), nil) {
-				return nil
-			}
-			return enough
-		})
-		if err != nil && !errors.Is(err, enough) {
-			yield(requestlog.Head{}, err)
-		}
-	}
+	return stream(ctx, c, request{Op: opSessions, Activity: atLeast}, func(r reply) (requestlog.Head, error) {
+		return r.Head.head(), nil
+	})
 }
 
 // Wait implements [requestlog.Store].

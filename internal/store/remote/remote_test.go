@@ -2,12 +2,16 @@ package remote_test
 
 import (
 	"errors"
+	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/turnstate/turnstate/engine"
 	"github.com/turnstate/turnstate/internal/store/remote"
+	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"
 )
 
@@ -44,7 +48,8 @@ func TestASlowReaderStallsNoCommit(t *testing.T) {
 	host, client, _ := serve(t)
 	commits := 0
 	commit := func() {
-		if commits++; commits < 4 {
+		commits++
+		if commits < 4 {
 			must(t, host.Steer(t.Context(), "s", strings.Repeat("y", 4<<20))) // the file must grow
 		}
 	}
@@ -91,5 +96,41 @@ func TestAHostThatLeavesIsNoMiss(t *testing.T) {
 	must(t, host.Close())
 	if _, err := client.Head(t.Context(), "s"); !errors.Is(err, remote.ErrGone) || errors.Is(err, requestlog.ErrNotFound) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestRequestsAndConfirmationsReachTheHost(t *testing.T) {
+	dir, err := filepath.EvalSymlinks(t.TempDir())
+	must(t, err)
+	log, err := requestlog.OpenBolt(filepath.Join(dir, "log"), requestlog.OpenCreate)
+	must(t, err)
+	defer log.Close()
+	server, err := remote.Serve(log, requestlog.Codec{}, negotiation.Policy{})
+	must(t, err)
+	defer server.Close()
+	client, err := remote.Dial(t.Context(), log.Path())
+	must(t, err)
+	defer client.Close()
+
+	for i, session := range []requestlog.SessionID{"old", "new", "too new"} {
+		key := requestlog.Key{1, byte(i), 6: 0x70, 8: 0x80}
+		f, err := requestlog.Codec{}.Seal(requestlog.Record{Session: session, Seq: 1, Key: key, Body: &requestlog.Steered{}})
+		must(t, errors.Join(err, client.Append(t.Context(), f)))
+	}
+	var listed []requestlog.SessionID
+	for f, err := range client.Requests(t.Context(), requestlog.Key{1, 2}) {
+		must(t, err)
+		listed = append(listed, f.Session())
+	}
+	if !slices.Equal(listed, []requestlog.SessionID{"new", "old"}) {
+		t.Errorf("listed the requests of %v", listed)
+	}
+
+	must(t, client.Info().Confirmer.Confirm(t.Context()))
+	if runtime.GOOS != "windows" { // which deletes no open file
+		must(t, os.Remove(log.Path()))
+		if err := client.Info().Confirmer.Confirm(t.Context()); !errors.Is(err, requestlog.ErrDamaged) {
+			t.Errorf("confirming a log that was deleted: %v", err)
+		}
 	}
 }

@@ -130,6 +130,16 @@ type replies struct{ *gob.Encoder }
 
 func (r replies) Write(p []byte) (int, error) { return len(p), r.Encode(reply{Data: p}) }
 
+// frames sends a reply for each frame or error, until the client hangs up.
+func (r replies) frames(all iter.Seq2[requestlog.Frame, error]) error {
+	for f, err := range all {
+		if err := r.Encode(reply{Data: f.Bytes(), Err: errorToWire(err)}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (s *Server) handle(ctx context.Context, q request, out replies) (last reply, err error) {
 	switch q.Op {
 	case opPolicy:
@@ -143,7 +153,7 @@ func (s *Server) handle(ctx context.Context, q request, out replies) (last reply
 		return firstPage(s.log.Newest(ctx, q.Session, q.Seq))
 	case opRequests:
 		if log, ok := s.log.(lister); ok {
-			return firstPage(log.Requests(ctx, q.Key))
+			return last, out.frames(log.Requests(ctx, q.Key))
 		}
 	case opLookup:
 		f, err := s.log.Lookup(ctx, q.Key)
@@ -168,6 +178,9 @@ func (s *Server) handle(ctx context.Context, q request, out replies) (last reply
 // append accepts only records that this host can read. It refuses those that
 // start a segment, since the store would take this host to be running it.
 func (s *Server) append(ctx context.Context, stored [][]byte) error {
+	if confirmer := s.log.Info().Confirmer; len(stored) == 0 && confirmer != nil {
+		return confirmer.Confirm(ctx)
+	}
 	frames := make([]requestlog.Frame, len(stored))
 	for i, b := range stored {
 		var err error
