@@ -59,7 +59,7 @@ type Message struct {
 // one. Later releases may add more.
 type Part interface{ stored() storedPart }
 
-// Text is words.
+// Text is the text of a message.
 type Text string
 
 // A ToolCall is a model's use of a tool.
@@ -84,7 +84,7 @@ type Opaque struct {
 	Data     []byte
 }
 
-// Text returns m's words.
+// Text returns m's text parts, joined.
 func (m Message) Text() string {
 	var b strings.Builder
 	for _, p := range m.Parts {
@@ -105,8 +105,8 @@ func (m Message) Calls() (calls []ToolCall) {
 	return calls
 }
 
-// checkParts refuses what the compiler cannot: a call behind a pointer would be
-// stored, and never run.
+// checkParts refuses a part that is a pointer. That compiles, but a call given so
+// would be stored and never run.
 func (m Message) checkParts() error {
 	for i, p := range m.Parts {
 		switch p.(type) {

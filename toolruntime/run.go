@@ -33,23 +33,25 @@ func (rt *Runtime) Run(ctx context.Context, model Model) (Result, error) {
 		err = nil
 	case ctx.Err() != nil:
 		err = engine.ErrStopped
-	case errors.Is(err, context.Canceled): // the model's own, and no stop of the user's
+	case errors.Is(err, context.Canceled): // it came from the model, so End must not take it for a stop
 		err = errors.New(err.Error())
 	}
 	return rt.End(detached, err)
 }
 
-// Pause asks [Runtime.Run] to end the segment at the next step's edge, from
-// where it is safe to continue. A request that is pending closes as a stop.
+// Pause asks [Runtime.Run] to end the segment before the next step, where it
+// is safe to continue. A pending request is closed, as it is by a stop.
 func (rt *Runtime) Pause() { rt.pause() }
 
 var errPaused = errors.New("paused")
 
+// loop takes steps until the turn finishes, or until an error that [Runtime.Run]
+// turns into the segment's end.
 func (rt *Runtime) loop(ctx context.Context, model Model) (Result, error) {
 	steps, shortenings := 0, 0
 	for {
 		prompt, err := rt.Next(ctx)
-		if err = cmp.Or(err, ctx.Err()); err != nil {
+		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return Result{}, err
 		}
 		if rt.pausing.Err() != nil || steps >= cmp.Or(rt.config.MaxSteps, defaultSteps) {
@@ -76,7 +78,8 @@ func (rt *Runtime) loop(ctx context.Context, model Model) (Result, error) {
 	}
 }
 
-// generate gets a reply that says something, unless the step is final.
+// generate asks the model again after an empty reply, unless the step is final.
+// A pause cancels the request, after a grace period.
 func (rt *Runtime) generate(ctx context.Context, model Model, p Prompt) (Message, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)

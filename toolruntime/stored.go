@@ -62,8 +62,8 @@ func (p storedPart) part() (Part, error) {
 	return nil, fmt.Errorf("a message has a part of the unknown type %q", p.Type)
 }
 
-// encodeReply stores a model's message. Each call has a record of its own, so
-// only its place is kept here, or nothing if the calls will not run.
+// encodeReply stores a model's message. Each call has a record of its own, so an
+// empty part marks its position. Calls that will not run are left out.
 func encodeReply(m Message, withCalls bool) ([]byte, error) {
 	if err := m.checkParts(); err != nil {
 		return nil, err
@@ -102,10 +102,11 @@ func decodeReply(data []byte) (Message, error) {
 func (s storedMessage) message() (Message, error) {
 	m := Message{Role: s.Role, Parts: make([]Part, len(s.Parts))}
 	for i, p := range s.Parts {
-		var err error
-		if m.Parts[i], err = p.part(); err != nil {
+		part, err := p.part()
+		if err != nil {
 			return Message{}, err
 		}
+		m.Parts[i] = part
 	}
 	return m, nil
 }
@@ -131,10 +132,11 @@ func decodeHistory(data []byte) ([]Message, error) {
 	}
 	history := make([]Message, len(stored))
 	for i, s := range stored {
-		var err error
-		if history[i], err = s.message(); err != nil {
+		m, err := s.message()
+		if err != nil {
 			return nil, err
 		}
+		history[i] = m
 	}
 	return history, nil
 }

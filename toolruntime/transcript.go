@@ -12,12 +12,12 @@ import (
 // A transcript turns the engine's history into messages that a provider takes.
 // It reads each entry once.
 type transcript struct {
-	from requestlog.Seq // the first entry's, which a replacement changes
-	read int
+	from requestlog.Seq // of the first entry; it changes when the history is replaced
+	read int            // how many entries have been added
 
 	messages []Message
-	step     int       // the latest step's message
-	input    []Message // waits until that step can gain no more results
+	step     int       // the index of the latest step's message
+	input    []Message // held back until the next step, so that results follow their calls
 	ids      map[requestlog.CallID]string
 	taken    map[string]bool
 }
@@ -68,7 +68,8 @@ func (t *transcript) beginStep(m Message) {
 	t.step = len(t.messages) - 1
 }
 
-// addCall puts a call in the first place kept for one, or else at the end.
+// addCall fills the step's first empty call, which [encodeReply] left to keep the
+// order of parts. If there is none, the call goes at the end.
 func (t *transcript) addCall(call ToolCall) {
 	m := &t.messages[t.step]
 	if i := slices.IndexFunc(m.Parts, isEmptyCall); i >= 0 {

@@ -133,5 +133,5 @@ func TestACallThatTimesOutIsCancelledAndItsServerEndedInOrder(t *testing.T) {
 	h.pool.grace = 3 * time.Second // far more than the server needs to write a line
 	h.contains(h.begin().call("hang", ""), `"outcome_unknown"`)
 	h.equal("processes", h.processes(), 0)
-	h.contains(string(must(os.ReadFile(h.top+"/ws/diary"))), "notifications/cancelled\nend of input\n")
+	h.contains(string(must(os.ReadFile(h.top+"/ws/diary"))), "notifications/cancelled\nend of input\nterminated\n")
 }

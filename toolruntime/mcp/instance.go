@@ -78,9 +78,11 @@ func (in *instance) dismiss() {
 }
 
 // shutDown closes the server's input, which asks it to exit. If it has not exited
-// after a grace period it is killed.
+// after a grace period it gets SIGTERM, and after another it is killed.
 func (in *instance) shutDown(process *sandbox.Process) {
 	_ = in.pipe.stdin.Close() // it may have ended
+	terminate := time.AfterFunc(in.grace, process.Terminate)
+	defer terminate.Stop()
 	kill := time.AfterFunc(2*in.grace, process.Kill)
 	defer kill.Stop()
 	_, _ = process.Wait() // run reports this

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/turnstate/turnstate/engine"
 	"github.com/turnstate/turnstate/internal/test/provider"
 	"github.com/turnstate/turnstate/toolruntime"
 )
@@ -28,6 +29,7 @@ type server struct {
 	waits  []time.Duration
 	strict provider.Strict
 
+	engine    *engine.Engine
 	workspace string
 	warnings  []string
 

@@ -95,6 +95,9 @@ func (s *server) run() (toolruntime.Result, error) {
 		s.Fatal(err)
 	}
 	defer eng.Close()
+	s.mu.Lock()
+	s.engine = eng
+	s.mu.Unlock()
 	segment, err := eng.Begin(s.Context(), engine.Turn{Session: "s", Workspace: s.workspace, Input: "work"})
 	if err != nil {
 		s.Fatal(err)

@@ -2,6 +2,7 @@ package openai
 
 import (
 	"errors"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -45,6 +46,25 @@ func TestALargeFileDoesNotEndTheSession(t *testing.T) {
 	}
 	if last := s.seen()[len(s.seen())-1]; !strings.Contains(last, "was shortened") || strings.Count(last, "line") < 300 {
 		t.Errorf("the last request was %s", last)
+	}
+}
+
+func TestInputThatComesMeanwhileSurvivesShortening(t *testing.T) {
+	var s *server
+	steerAndRefuse := func(w http.ResponseWriter, r *http.Request) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if err := s.engine.Steer(r.Context(), "s", "and be brief"); err != nil {
+			t.Error(err)
+		}
+		respond(http.StatusRequestEntityTooLarge, "")(w, r)
+	}
+	s = serve(t, respond(200, events(piece(`"id":"1",`, "read_file", `{"path":"big"}`))+end("tool_calls")), steerAndRefuse, hello)
+	if err := os.WriteFile(filepath.Join(s.workspace, "big"), []byte(strings.Repeat("line\n", 1000)), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := s.run(); err != nil || !strings.Contains(s.seen()[2], "was shortened") || !strings.Contains(s.seen()[2], "and be brief") {
+		t.Errorf("got %v after the requests %s", err, s.seen())
 	}
 }
 
