@@ -169,8 +169,23 @@ func (w *Writer) JSON(value any) {
 	if err := enc.Encode(value); err != nil {
 		panic(err) // only our own types come here
 	}
+	w.put(escapeJSON(b.String()))
+}
+
+// Args returns a call's arguments, whole, on one line that is safe at a terminal.
+// If they are JSON, so is the line, with the same value and every digit.
+func Args(args []byte) string {
+	var b bytes.Buffer
+	if json.Compact(&b, args) != nil || !utf8.Valid(args) {
+		return Escape(string(args))
+	}
+	return escapeJSON(b.String())
+}
+
+// escapeJSON is [Escape] for compact JSON, in JSON's own spelling.
+func escapeJSON(text string) string {
 	var line strings.Builder
-	for _, r := range b.String() {
+	for _, r := range text {
 		if r == '\n' || r < 0x7f || !unsafe(r) {
 			line.WriteRune(r)
 			continue
@@ -179,5 +194,5 @@ func (w *Writer) JSON(value any) {
 			fmt.Fprintf(&line, `\u%04x`, unit)
 		}
 	}
-	w.put(line.String())
+	return line.String()
 }

@@ -1,0 +1,79 @@
+// Package sheet writes requests as CSV that is safe to open in a spreadsheet.
+package sheet
+
+import (
+	"encoding/csv"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/turnstate/turnstate/engine"
+	"github.com/turnstate/turnstate/internal/render/display"
+)
+
+// header names the columns as JSON names the fields. Add a column only at the end.
+var header = []string{
+	"time", "request", "session", "turn", "call", "tool", "args", "summary", "expansion", "justification", "input", "asked_by",
+	"deadline", "state", "decision", "closure", "by", "reason", "ended", "ran", "call_state", "call_status",
+}
+
+func row(r engine.RequestReport) []string {
+	expansion := ""
+	if !r.Expansion.IsZero() {
+		expansion = r.Expansion.String()
+	}
+	return []string{
+		stamp(r.Time), string(r.ID), string(r.Session), string(r.Turn), string(r.Call), r.Tool, display.Args(r.Args), r.Summary,
+		expansion, r.Justification, r.Input, r.AskedBy,
+		stamp(r.Deadline), string(r.State), string(r.Decision), string(r.Closure), r.By, r.Reason, stamp(r.Ended),
+		strconv.FormatBool(r.Ran), string(r.CallState), string(r.CallStatus),
+	}
+}
+
+// A Writer writes a header, and then a row for each request.
+type Writer struct{ csv *csv.Writer }
+
+// NewWriter begins a sheet. Call [Writer.Flush] after the last row.
+func NewWriter(w io.Writer) *Writer {
+	sheet := &Writer{csv.NewWriter(w)}
+	_ = sheet.csv.Write(header) // Flush reports a failure
+	return sheet
+}
+
+// Write adds a request. Nothing is cut short.
+func (w *Writer) Write(r engine.RequestReport) error {
+	cells := row(r)
+	for i := range cells {
+		cells[i] = inert(cells[i])
+	}
+	return w.csv.Write(cells)
+}
+
+// Flush writes what is buffered, and returns the first failure to write.
+func (w *Writer) Flush() error {
+	w.csv.Flush()
+	return w.csv.Error()
+}
+
+// inert spells out control and direction characters other than line feeds. It
+// puts an apostrophe before text that a spreadsheet would take for a formula;
+// some skip leading space, and some accept the full-width signs.
+func inert(text string) string {
+	lines := strings.Split(text, "\n")
+	for i := range lines {
+		lines[i] = display.Escape(lines[i])
+	}
+	text = strings.Join(lines, "\n")
+	if strings.IndexAny(strings.TrimSpace(text), "=+-@＝＋－＠") == 0 {
+		return "'" + text
+	}
+	return text
+}
+
+func stamp(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format(time.RFC3339)
+}
