@@ -16,15 +16,15 @@ import (
 // Three things race to settle the request: the client's reply, an answer from
 // elsewhere, and the closure that we write when ctx ends. We do not choose among
 // them. Each is a commit, the fold accepts only the first, and we read the
-// winner from the state. A client that replies after we have left still commits
-// its own answer, which is how a late "no" counts.
+// winner from the state. A client that replies after we have left still has its
+// answer committed, which is how a late "no" counts.
 func (g *Segment) await(ctx context.Context, r *lineage.Request, client Client) (*lineage.Request, error) {
 	defer g.session.engine.acquire(g.session.id).release() // the segment may end while we wait
 	ctx, stop := g.askContext(ctx, r)
-	replied := g.prompt(ctx, stop, *copyRequest(r), client)
+	answered := g.prompt(ctx, stop, *copyRequest(r), client)
 	watchErr := g.watch(ctx, r.ID)
 	stop(nil)
-	if err := errors.Join(watchErr, g.collect(replied)); err != nil {
+	if err := errors.Join(watchErr, g.collect(context.WithoutCancel(ctx), r.ID, answered)); err != nil {
 		return nil, err
 	}
 	return g.closeIfPending(ctx, r.ID)
@@ -51,38 +51,52 @@ func (g *Segment) askContext(ctx context.Context, r *lineage.Request) (context.C
 	}
 }
 
-// prompt asks the client on another goroutine, commits its answer if it gives
-// one, and then calls stop. The channel gets the commit's error, or is closed.
-func (g *Segment) prompt(ctx context.Context, stop context.CancelCauseFunc, r lineage.Request, client Client) <-chan error {
-	e, replied := g.session.engine, make(chan error, 1)
+// prompt asks the client on another goroutine, and then calls stop. By then the
+// channel holds the client's answer, if it gave one, and is closed.
+func (g *Segment) prompt(ctx context.Context, stop context.CancelCauseFunc, r lineage.Request, client Client) <-chan negotiation.Answer {
+	answered := make(chan negotiation.Answer, 1)
 	go func() {
 		// Deferred, since a client may end its goroutine, as t.Fatal does.
-		defer close(replied)
 		defer stop(errDismissed)
-		answer, noAnswer := e.consult(ctx, r, client)
+		defer close(answered)
+		answer, noAnswer := g.session.engine.consult(ctx, r, client)
 		if noAnswer != nil {
 			stop(noAnswer)
 			return
 		}
-		_, err := e.answer(context.WithoutCancel(ctx), r.Session, r.ID, answer)
-		if _, lost := errors.AsType[*Settled](err); !lost {
-			replied <- err
-		}
+		answered <- answer
 	}()
-	return replied
+	return answered
 }
 
-// collect gives a client that was told to stop a moment to commit an answer
-// that it already has. A failure after that moment can only be a warning.
-func (g *Segment) collect(replied <-chan error) error {
-	select {
-	case err := <-replied:
+// collect commits the client's answer. It gives a client that was told to stop a
+// moment to hand over one that it already has. An answer that comes later still
+// is committed in the background, where a failure can only be a warning.
+func (g *Segment) collect(ctx context.Context, id requestlog.RequestID, answered <-chan negotiation.Answer) error {
+	e := g.session.engine
+	commit := func(answer negotiation.Answer, given bool) error {
+		if !given {
+			return nil
+		}
+		_, err := e.answer(ctx, g.session.id, id, answer)
+		if _, lost := errors.AsType[*Settled](err); lost {
+			return nil
+		}
 		return err
-	case <-time.After(clientGrace):
+	}
+	var grace <-chan time.Time
+	if len(answered) == 0 { // a timer is not free, and most answers are here already
+		grace = time.After(clientGrace)
+	}
+	select {
+	case answer, given := <-answered:
+		return commit(answer, given)
+	case <-grace:
 	}
 	go func() {
-		if err := <-replied; err != nil {
-			g.session.engine.warn(fmt.Errorf("a late answer in session %q was not recorded: %w", g.session.id, err))
+		answer, given := <-answered
+		if err := commit(answer, given); err != nil {
+			e.warn(fmt.Errorf("a late answer in session %q was not recorded: %w", g.session.id, err))
 		}
 	}()
 	return nil

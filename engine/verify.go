@@ -34,7 +34,13 @@ func (e *Engine) Verify(ctx context.Context, expect ...requestlog.Checkpoint) (R
 			faults = append(faults, err)
 		}
 	}
-	if store, ok := e.store.(interface{ Check(context.Context) error }); ok {
+	var folded map[requestlog.SessionID]*folding
+	switch store := e.store.(type) {
+	case frameChecker:
+		var err error
+		folded, err = e.foldInStoredOrder(ctx, store)
+		note(Report{}, err)
+	case interface{ Check(context.Context) error }:
 		wg.Go(func() { note(Report{}, store.Check(ctx)) })
 	}
 	heads := make(chan requestlog.Head, maxFaults)
@@ -46,9 +52,12 @@ func (e *Engine) Verify(ctx context.Context, expect ...requestlog.Checkpoint) (R
 		})
 	}
 	for head, err := range e.store.Sessions(ctx, requestlog.Idle) {
-		if err != nil {
+		switch f := folded[head.Checkpoint.Session]; {
+		case err != nil:
 			note(Report{}, err)
-		} else {
+		case f != nil && f.sound && f.head == head:
+			note(Report{1, int(head.Checkpoint.Seq)}, nil)
+		default:
 			heads <- head
 		}
 	}
@@ -71,8 +80,51 @@ func (e *Engine) verify(ctx context.Context, head requestlog.Head) error {
 			return err
 		}
 	}
-	if state.Head() != at || state.Activity() != head.Activity {
+	if !endsAt(&state, head) {
 		return fmt.Errorf("%w: the head of session %q is not its last record", requestlog.ErrDamaged, at.Session)
 	}
 	return nil
+}
+
+func endsAt(state *lineage.State, head requestlog.Head) bool {
+	return state.Head() == head.Checkpoint && state.Activity() == head.Activity
+}
+
+// A frameChecker is a store that shows its frames while it checks itself, as
+// [requestlog.Bolt] does.
+type frameChecker interface {
+	CheckFrames(ctx context.Context, visit func(requestlog.Frame)) error
+}
+
+// A folding is one session's progress towards its head.
+type folding struct {
+	head  requestlog.Head
+	state *lineage.State // nil before the first record, and once it is decided
+	sound bool
+}
+
+// foldInStoredOrder folds every session during the store's own check, which
+// saves reading each record a second time. It only finds sessions sound. Any other
+// is verified again by itself, which names its fault.
+func (e *Engine) foldInStoredOrder(ctx context.Context, store frameChecker) (map[requestlog.SessionID]*folding, error) {
+	sessions := map[requestlog.SessionID]*folding{}
+	for head, err := range e.store.Sessions(ctx, requestlog.Idle) {
+		if err == nil { // the caller lists them again, and reports the errors
+			sessions[head.Checkpoint.Session] = &folding{head: head}
+		}
+	}
+	return sessions, store.CheckFrames(ctx, func(frame requestlog.Frame) {
+		f := sessions[frame.Session()]
+		if f != nil && frame.Seq() == 1 {
+			f.state = new(lineage.Empty(frame.Session()))
+		}
+		if f == nil || f.state == nil {
+			return
+		}
+		var err error
+		*f.state, _, err = f.state.Fold(e.codec, frame)
+		if err != nil || frame.Seq() == f.head.Checkpoint.Seq {
+			f.sound, f.state = err == nil && endsAt(f.state, f.head), nil
+		}
+	})
 }

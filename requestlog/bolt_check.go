@@ -1,6 +1,7 @@
 package requestlog
 
 import (
+	"cmp"
 	"context"
 	"hash/maphash"
 
@@ -12,13 +13,25 @@ import (
 // with [ErrDamaged]. Appends go on meanwhile.
 //
 // It opens no frame, so digests and chains remain for the caller to verify.
-func (b *Bolt) Check(ctx context.Context) error {
+func (b *Bolt) Check(ctx context.Context) error { return b.CheckFrames(ctx, nil) }
+
+// CheckFrames is [Bolt.Check] that also calls visit with each frame, until it
+// finds damage. It is for package engine.
+//
+// Each session's frames come in order and one at a time, but different sessions'
+// come concurrently. Their bytes last only until CheckFrames returns, and visit
+// must not use the log.
+func (b *Bolt) CheckFrames(ctx context.Context, visit func(Frame)) error {
 	stop := func() error { return b.usable(ctx) }
 	if err := stop(); err != nil {
 		return err
 	}
-	return b.explain(b.file.Audit(stop, func(tx *boltfile.Tx) error {
+	return b.explain(b.file.Audit(stop, func(tx *boltfile.Tx) (err error) {
 		a := audit{tx: tx, stop: stop, seed: maphash.MakeSeed()}
+		if visit != nil {
+			a.visitors = startVisitors(visit)
+			defer func() { err = cmp.Or(err, a.visitors.wait()) }() // after a fault too
+		}
 		return a.run()
 	}))
 }
@@ -27,11 +40,12 @@ func (b *Bolt) Check(ctx context.Context) error {
 // is hashed and added to a balance, each found in an index is subtracted, and
 // every balance must end at zero.
 type audit struct {
-	tx      *boltfile.Tx
-	stop    func() error
-	seed    maphash.Seed
-	last    SessionID
-	balance [len(indexNames)]uint64
+	tx       *boltfile.Tx
+	stop     func() error
+	seed     maphash.Seed
+	last     SessionID
+	visitors *visitors // nil if nobody wants the frames
+	balance  [len(indexNames)]uint64
 }
 
 var indexNames = [...]string{
@@ -56,7 +70,8 @@ func (a *audit) run() error {
 	for ix := range boltfile.Index(len(indexNames)) {
 		var failed error
 		a.tx.Walk(ix, boltfile.Key{}, func(e boltfile.Entry, err error) bool {
-			if failed = err; failed == nil {
+			failed = err
+			if failed == nil {
 				failed = a.indexed(ix, e)
 			}
 			return failed == nil
@@ -80,6 +95,9 @@ func (a *audit) record(at boltfile.Position) error {
 		return err
 	}
 	a.last = f.session
+	if a.visitors != nil {
+		a.visitors.add(f)
+	}
 	if (back == 0) != (f.seq == 1) {
 		return damaged("record %d of session %q has a wrong back-pointer", f.seq, f.session)
 	}

@@ -19,6 +19,9 @@ const (
 	// maxMoved is how many records [Bolt.Moved] reads at most. Beyond it, listing
 	// the sessions afresh is likely to cost less.
 	maxMoved = 10_000
+	// visitorRun frames go to a visitor at once, and it may fall visitorBacklog
+	// such runs behind, so that one long session does not leave the others idle.
+	visitorRun, visitorBacklog = 256, 256
 	// maxRun and maxRunBytes bound what one transaction reads for an iterator,
 	// and so how much is read in vain when the caller stops early.
 	maxRun, maxRunBytes = 64, 1 << 20

@@ -78,7 +78,7 @@ func (f *File) handOver(more []stored, also func(*Tx) error) error {
 		}
 		f.db.AllocSize = int(min(max(tx.bolt.Size()/8, minGrowth), maxGrowth))
 		return f.commit(func() error {
-			if err := guard(tx.bolt.Commit); err != nil {
+			if err := Guard(tx.bolt.Commit); err != nil {
 				return err
 			}
 			f.durable.Store(tx.next.tx)

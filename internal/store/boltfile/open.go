@@ -120,7 +120,7 @@ func open(name, path string, writable bool) (*File, error) {
 		options.InitialMmapSize = int(2*info.Size() + mapSlack)
 	}
 	for start := time.Now(); ; time.Sleep(lockPoll) {
-		err = guard(func() (err error) {
+		err = Guard(func() (err error) {
 			f.db, err = bbolt.Open(path, 0, options)
 			return err
 		})

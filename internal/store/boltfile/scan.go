@@ -62,7 +62,7 @@ func Scan(path string) (*Remains, error) {
 }
 
 func (r *Remains) scan() error {
-	if err := guard(func() error {
+	if err := Guard(func() error {
 		db, err := bbolt.Open(r.file.Name(), 0, &bbolt.Options{ReadOnly: true, Timeout: lockWait})
 		if err == nil {
 			r.lock = db

@@ -77,7 +77,7 @@ func (f *File) transact(writable bool, use func(*Tx) error) error {
 	if err := pagecheck.AnyMeta(f.file); err != nil {
 		return err
 	}
-	return guard(func() error {
+	return Guard(func() error {
 		// The backlog is taken before the transaction begins. If a hand-over comes
 		// between them, records are in both, and none is in neither.
 		durable, tx := f.durable.Load(), &Tx{backlog: f.backlog.Load()}
@@ -150,9 +150,9 @@ func (tx *Tx) put(t *table, key, value []byte) error {
 	return t.bolt.Put(key, value)
 }
 
-// guard turns a fault in the map, such as a disk's read error or a file cut
+// Guard turns a fault in the map, such as a disk's read error or a file cut
 // under us, and a panic of bbolt's into errors.
-func guard(run func() error) (err error) {
+func Guard(run func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {

@@ -1,30 +1,37 @@
 package boltfile
 
 import (
+	"cmp"
 	"io"
 	"os"
 
 	"github.com/turnstate/turnstate/internal/store/pagecheck"
 )
 
-// Audit checks every page, and then calls check with the same durable commit.
-// A non-nil error from stop, which is asked often, ends it.
+// Audit checks every page of a durable commit, and meanwhile calls check with the
+// same commit. A non-nil error from stop, which is asked often, ends it.
 func (f *File) Audit(stop func() error, check func(*Tx) error) error {
 	return f.snapshot(func(s snapshot) error {
-		tx := s.Tx
-		// The map is advised as random, so a cold file is best read in order first.
-		if _, err := io.Copy(stoppable{io.Discard, stop}, io.NewSectionReader(f.file, 0, int64(len(tx.data)))); err != nil {
-			return err
-		}
-		keys, err := pagecheck.Audit(tx.data, s.meta)
-		if err != nil {
-			return err
-		}
-		if n := int64(keys[string(recordBucket)]) - int64(len(spacers)); n != int64(tx.state.count) {
-			return pagecheck.Damagef("it holds %d records, and its state says %d", n, tx.state.count)
-		}
-		return check(tx)
+		pages := make(chan error, 1)
+		go func() { pages <- Guard(func() error { return f.auditPages(s, stop) }) }()
+		err := Guard(func() error { return check(s.Tx) }) // so that we wait even after a fault
+		return cmp.Or(<-pages, err)
 	})
+}
+
+func (f *File) auditPages(s snapshot, stop func() error) error {
+	// The map is advised as random, so a cold file is best read in order first.
+	if _, err := io.Copy(stoppable{io.Discard, stop}, io.NewSectionReader(f.file, 0, int64(len(s.data)))); err != nil {
+		return err
+	}
+	keys, err := pagecheck.Audit(s.data, s.meta)
+	if err != nil {
+		return err
+	}
+	if n := int64(keys[string(recordBucket)]) - int64(len(spacers)); n != int64(s.state.count) {
+		return pagecheck.Damagef("it holds %d records, and its state says %d", n, s.state.count)
+	}
+	return nil
 }
 
 // Copy writes the file to w as of a durable commit. A non-nil error from stop
