@@ -171,7 +171,8 @@ func (d *draft) place(began *requestlog.Began, t Turn) (b negotiation.Boundary, 
 		began.Workspace, began.TempDir = last.Workspace, last.TempDir
 		return b, checkWorkspace(last.Workspace, "")
 	}
-	if began.Workspace, err = paths.Resolve("", t.Workspace); err != nil {
+	var spelling negotiation.Expansion
+	if began.Workspace, spelling.Links, err = paths.Follow("", t.Workspace); err != nil {
 		return b, as(ErrInvalid, fmt.Errorf("the workspace: %w", err))
 	}
 	if !paths.IsDir(began.Workspace) {
@@ -179,11 +180,11 @@ func (d *draft) place(began *requestlog.Began, t Turn) (b negotiation.Boundary, 
 	}
 	if last != nil && last.Workspace == began.Workspace {
 		began.TempDir = last.TempDir
-		return b, nil
+		return b.Grant(spelling, negotiation.Allow), nil
 	}
 	fresh, tempDir, err := defaultBoundary(began.Workspace)
 	fresh.Revision, began.TempDir = b.Revision, tempDir
-	return fresh.Forbid(b.Deny), err
+	return fresh.Grant(spelling, negotiation.Allow).Forbid(b.Deny), err
 }
 
 // An Admission is what [Config.Admit] decides on.

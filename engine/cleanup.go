@@ -48,7 +48,7 @@ func (d *draft) takeOver() error {
 	}
 	if d.Activity() == requestlog.Running {
 		d.closePending(negotiation.HostRestarted)
-		d.add(&requestlog.Ended{Status: negotiation.Interrupted})
+		d.add(&requestlog.Ended{Status: negotiation.Interrupted, Why: d.session.tidied[d.Outline().Segment]})
 	}
 	return nil
 }
@@ -69,6 +69,9 @@ func (d *draft) settle(chosen func(lineage.Call) bool) {
 		if call, _ := d.Call(open.ID); chosen(call) {
 			result := &requestlog.Finished{Call: call.ID, Tool: call.Tool, Hidden: call.Parent != ""}
 			result.Code, result.Note = d.cutOff(call)
+			if end := d.Outline().Ended; call.Started && end != nil && end.Status == negotiation.Interrupted && end.Why != "" {
+				result.Note += " After the crash, " + end.Why + "."
+			}
 			if result.Hidden {
 				result.Note = ""
 			}

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/turnstate/turnstate/lineage"
@@ -50,7 +51,7 @@ func (d *draft) unstage() {
 // revise returns next as the boundary's next revision, or nil if it is no change.
 func (d *draft) revise(next negotiation.Boundary) *negotiation.Boundary {
 	now := d.Boundary()
-	if next.Equal(now) {
+	if next.Equal(now) && slices.Equal(next.Links, now.Links) {
 		return nil
 	}
 	next.Revision = now.Revision + 1

@@ -67,6 +67,7 @@ func (s *session) claim(ctx context.Context, plan func(*draft) (*lineage.State, 
 	var finished *lineage.State
 	var history []lineage.Entry
 	var policy negotiation.Policy
+	s.tidy()
 	err := s.acknowledge(ctx, func(d *draft) (err error) {
 		finished, err = plan(d)
 		if err != nil || d.err != nil || finished != nil {

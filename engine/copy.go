@@ -12,6 +12,7 @@ import (
 
 func copyExpansion(x negotiation.Expansion) negotiation.Expansion {
 	x.Paths, x.Actions, x.Hosts = slices.Clone(x.Paths), slices.Clone(x.Actions), slices.Clone(x.Hosts)
+	x.Links = slices.Clone(x.Links)
 	return x
 }
 
@@ -25,7 +26,7 @@ func copyExpansions(list []negotiation.Expansion) []negotiation.Expansion {
 
 func copyBoundary(b negotiation.Boundary) negotiation.Boundary {
 	b.Allow, b.Turn, b.Deny = copyExpansion(b.Allow), copyExpansion(b.Turn), copyExpansion(b.Deny)
-	b.Once = copyExpansions(b.Once)
+	b.Once, b.Links = copyExpansions(b.Once), slices.Clone(b.Links)
 	return b
 }
 

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/turnstate/turnstate/internal/sys/gitrepo"
 	"github.com/turnstate/turnstate/internal/sys/paths"
 	"github.com/turnstate/turnstate/negotiation"
 )
@@ -22,8 +24,6 @@ var (
 		"/etc/sudoers", "/etc/sudoers.d", "/etc/ssh", "/etc/ssl/private", "/etc/pki/tls/private", "/etc/letsencrypt",
 		"/etc/krb5.keytab", "/etc/wireguard", "/etc/NetworkManager/system-connections",
 	}
-	// gitControls would run code outside the sandbox at the user's next git command.
-	gitControls = []string{".git/hooks", ".git/config"}
 )
 
 // systemBoundary is the part of the default that every workspace shares.
@@ -37,6 +37,7 @@ var systemBoundary = sync.OnceValues(func() (negotiation.Boundary, error) {
 		folders = append(folders, matches...)
 	}
 	allow, err := resolve("/", subtrees(negotiation.Read, folders...))
+	allow.Links = nil // the sandbox finds those in the root itself
 	return negotiation.Boundary{Mode: negotiation.Managed}.Grant(allow, negotiation.Allow), err
 })
 
@@ -55,8 +56,12 @@ func defaultBoundary(workspace string) (b negotiation.Boundary, tempDir string, 
 		return b, "", err
 	}
 	tempDir = path.Join(temp, fmt.Sprintf("turnstate-%d", os.Getuid()), uuid.NewString()[:18])
-	deny, err := resolve(workspace, subtrees(negotiation.Write, gitControls...))
-	return b.Grant(subtrees(negotiation.Write, workspace, tempDir), negotiation.Allow).Forbid(deny), tempDir, err
+	// If one is a link, both it and its target are denied.
+	git := subtrees(negotiation.Write, gitrepo.Defaults...)
+	targets, targetsErr := resolve(workspace, git)
+	names, namesErr := asWritten(workspace, git)
+	b = b.Grant(subtrees(negotiation.Write, workspace, tempDir), negotiation.Allow)
+	return b.Forbid(targets).Forbid(names), tempDir, errors.Join(targetsErr, namesErr)
 }
 
 func subtrees(access negotiation.Access, names ...string) (x negotiation.Expansion) {

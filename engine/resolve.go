@@ -16,10 +16,16 @@ import (
 // relative path starts at the workspace, and "~" is the home folder. Use it
 // before [negotiation.Boundary.Permits].
 func ResolvePath(workspace, name string) (string, error) {
+	resolved, _, err := follow(workspace, name)
+	return resolved, err
+}
+
+// follow is [ResolvePath] that also returns the links on the way.
+func follow(workspace, name string) (resolved string, links []string, _ error) {
 	if workspace == "" && isRelative(name) {
-		return "", fmt.Errorf("the path %.300q is relative, and there is no workspace; give an absolute one", name)
+		return "", nil, fmt.Errorf("the path %.300q is relative, and there is no workspace; give an absolute one", name)
 	}
-	return paths.Resolve(workspace, name)
+	return paths.Follow(workspace, name)
 }
 
 func isRelative(name string) bool {
@@ -31,8 +37,14 @@ func isRelative(name string) bool {
 func resolve(workspace string, x negotiation.Expansion) (_ negotiation.Expansion, err error) {
 	x = copyExpansion(x)
 	for i := range x.Paths {
-		if x.Paths[i].Path, err = ResolvePath(workspace, x.Paths[i].Path); err != nil {
+		var links []string
+		if x.Paths[i].Path, links, err = follow(workspace, x.Paths[i].Path); err != nil {
 			return negotiation.Expansion{}, fmt.Errorf("paths[%d]: %w", i, err)
+		}
+		for _, link := range links {
+			if !slices.Contains(x.Links, link) {
+				x.Links = append(x.Links, link)
+			}
 		}
 	}
 	for i := range x.Hosts {

@@ -28,6 +28,7 @@ type session struct {
 	state  lineage.State
 	holder requestlog.Holder
 	live   *Segment
+	tidied map[requestlog.SegmentID]string // what tidy did after the latest crash
 }
 
 // enter takes the session's lock. It fails only if ctx ends while it must wait.
@@ -67,6 +68,7 @@ func (e *Engine) with(ctx context.Context, id requestlog.SessionID, f func(*sess
 // update commits to a session that has had a turn.
 func (e *Engine) update(ctx context.Context, id requestlog.SessionID, plan func(*draft) error) error {
 	return e.with(ctx, id, func(s *session) error {
+		s.tidy()
 		return s.acknowledge(ctx, func(d *draft) error {
 			if err := s.exists(); err != nil {
 				return err

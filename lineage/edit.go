@@ -95,6 +95,7 @@ func difference(before, after negotiation.Boundary) *requestlog.Edit {
 	after.Once = addedTo(&c, before.Once, after.Once, func(x, y negotiation.Expansion) bool {
 		return negotiation.Boundary{Allow: x}.Equal(negotiation.Boundary{Allow: y})
 	})
+	after.Links = addedTo(&c, before.Links, after.Links, same)
 	return &requestlog.Edit{Drop: c.drop, Add: after}
 }
 
@@ -126,6 +127,7 @@ func applyEdit(before negotiation.Boundary, edit *requestlog.Edit) (*negotiation
 	after.Turn = edited(before.Turn, after.Turn)
 	after.Deny = edited(before.Deny, after.Deny)
 	after.Once = editList(&c, before.Once, after.Once)
+	after.Links = editList(&c, before.Links, after.Links)
 	if len(c.drop) > 0 {
 		return &after, errors.New("its edit drops an entry that the boundary does not have")
 	}

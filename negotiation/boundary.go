@@ -29,6 +29,10 @@ type Boundary struct {
 	Once []Expansion `json:"once,omitempty"`
 	// Deny beats every grant. With Deny.Network the network cannot be asked for.
 	Deny Expansion `json:"deny"`
+	// Links lists the symbolic links through which granted paths were named, so
+	// that a command can use those names too. A link allows nothing: it works only
+	// while it leads to what is granted.
+	Links []string `json:"-"`
 
 	foldCase bool // from the policy; never stored
 }
@@ -60,7 +64,7 @@ func (b Boundary) Judge(need Expansion) (Verdict, Expansion) {
 	if missing.IsZero() {
 		return Covered, Expansion{}
 	}
-	return Askable, Expansion{}.With(missing)
+	return Askable, Expansion{Links: need.Links}.With(missing)
 }
 
 // Permits reports whether b allows this access to one path. Resolve the path
@@ -103,12 +107,24 @@ func (b Boundary) For(need Expansion) Boundary {
 		b.Allow.Network, b.Allow.Hosts = false, nil
 	}
 	b.Turn, b.Once = Expansion{}, nil
+	return b.linked(need)
+}
+
+// linked returns b with the links of x, as far as there is room.
+func (b Boundary) linked(x Expansion) Boundary {
+	if len(x.Links) > 0 {
+		b.Links = appendNew(b.Links, x.Links)
+		b.Links = b.Links[:min(len(b.Links), maxLinks)]
+	}
 	return b
 }
 
 // Grant returns b with x allowed for as long as the decision says. A decision
 // that approves nothing grants nothing.
 func (b Boundary) Grant(x Expansion, d Decision) Boundary {
+	if d.Approves() {
+		b, x.Links = b.linked(x), nil
+	}
 	switch d {
 	case Allow:
 		b.Allow = b.Allow.With(x)
@@ -177,7 +193,8 @@ func (b Boundary) AfterTurn() Boundary {
 	return b
 }
 
-// Equal reports whether b and c hold the same entries, whatever their revisions.
+// Equal reports whether b and c hold the same entries, whatever their revisions
+// and links.
 func (b Boundary) Equal(c Boundary) bool {
 	return b.Mode == c.Mode && b.Allow.equal(c.Allow) && b.Turn.equal(c.Turn) && b.Deny.equal(c.Deny) &&
 		slices.EqualFunc(b.Once, c.Once, Expansion.equal)

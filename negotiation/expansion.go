@@ -15,6 +15,9 @@ type Expansion struct {
 	Network bool     `json:"network"`
 	Actions []Action `json:"actions,omitempty"`
 	Hosts   []Host   `json:"hosts,omitempty"`
+	// Links lists the symbolic links that were followed to resolve Paths. They are
+	// never judged or shown; a grant adds them to [Boundary.Links].
+	Links []string `json:"-"`
 }
 
 // A Question is what a request puts to the client.

@@ -15,6 +15,8 @@ const (
 	maxBoundary = 1 << 20
 	// denialRoom is how far a person's refusals may take a boundary past maxBoundary.
 	denialRoom = 512 << 10
+	// maxLinks bounds the links that a boundary remembers, which each launch follows.
+	maxLinks = 1024
 	// entryOverhead is what an entry is counted as beyond its text.
 	entryOverhead = 24
 	// defaultRounds lets a model correct itself twice before it must explain.

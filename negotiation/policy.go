@@ -35,7 +35,7 @@ func (p Policy) Over(b Boundary) Boundary {
 		b.Mode = Managed
 	}
 	b.foldCase = p.FoldCase
-	b.Allow = b.Allow.With(p.Rules.Allow)
+	b = b.Grant(p.Rules.Allow, Allow)
 	return b.Forbid(p.Deny).Forbid(p.Rules.Deny)
 }
 

@@ -101,7 +101,7 @@ func (x Expansion) size() (n int) {
 func (q Question) Validate() error {
 	switch {
 	case q.Expansion.IsZero():
-		return errors.New("it asks for no path, no network and no action")
+		return errors.New("it asks for no path, no host, no network and no action")
 	case strings.TrimSpace(q.Justification) == "":
 		return errors.New("it has no justification")
 	}

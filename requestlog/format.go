@@ -236,6 +236,7 @@ func wireBoundary(c *coder, b *negotiation.Boundary) {
 	object(c, 4, &b.Turn, wireExpansion)
 	list(c, 5, &b.Once, wireExpansion)
 	object(c, 6, &b.Deny, wireExpansion)
+	list(c, 7, &b.Links, wireText)
 	hasHosts := func(x negotiation.Expansion) bool { return len(x.Hosts) > 0 }
 	isTool := func(a negotiation.Action) bool {
 		_, ok := a.Tool()
@@ -264,6 +265,7 @@ func wireExpansion(c *coder, x *negotiation.Expansion) {
 	c.flag(2, &x.Network)
 	list(c, 3, &x.Actions, wireAction)
 	list(c, 4, &x.Hosts, wireText)
+	list(c, 5, &x.Links, wireText)
 }
 
 func wireEntry(c *coder, e *negotiation.Entry) {

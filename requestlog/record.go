@@ -210,7 +210,7 @@ type Changed struct {
 type Edit struct {
 	// Drop lists, in rising order, the positions of the entries that go. They are
 	// counted from 0 through Allow, Turn and Deny (in each the paths, then the
-	// actions, then the hosts), and then through Once.
+	// actions, then the hosts), and then through Once and Links.
 	Drop []uint64 `json:"drop,omitzero"`
 	// Add holds the entries that go at the end of each list. Its revision, mode
 	// and network flags replace the old ones.

@@ -88,7 +88,7 @@ func (l *launch) complete(spec *confine.Spec) (err error) {
 	}
 	spec.Env, spec.Allow, spec.Deny = l.env, l.boundary.Allow.Paths, withShelters(l.boundary.Deny.Paths)
 	if l.level == confine.Namespaces {
-		spec.Links = links(l.boundary, slices.Concat(l.names, topLinks(), l.env.list("HOME"), l.env.list("PATH"), []string{spec.Dir}))
+		spec.Links = links(l.boundary, slices.Concat(l.boundary.Links, l.names, topLinks(), l.env.list("HOME"), l.env.list("PATH"), []string{spec.Dir}))
 	}
 	return nil
 }

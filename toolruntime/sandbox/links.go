@@ -20,13 +20,13 @@ func readable(name string) negotiation.Entry {
 func links(b negotiation.Boundary, names []string) (list []confine.Link) {
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		resolved, trail, err := paths.Trail(name)
+		resolved, trail, err := paths.Follow("", name)
 		above := func(e negotiation.Entry) bool { return e.Within(resolved) }
 		if err != nil || trail == nil || !b.Permits(resolved, negotiation.Read) && !slices.ContainsFunc(b.Allow.Paths, above) {
 			continue
 		}
 		for _, link := range trail {
-			target, _, err := paths.Trail(link)
+			target, _, err := paths.Follow("", link)
 			if l := (confine.Link{Path: link, Target: target}); err == nil && !slices.Contains(list, l) && !hidden(b, link) {
 				list = append(list, l)
 			}
@@ -54,7 +54,7 @@ func topLinks() (names []string) {
 // imply lets the command read what a name of the host's leads to, unless a command
 // could have chosen that, by changing a link on the way.
 func (l *launch) imply(name string) {
-	resolved, trail, err := paths.Trail(name)
+	resolved, trail, err := paths.Follow("", name)
 	if err != nil || slices.ContainsFunc(trail, func(link string) bool { return l.boundary.Permits(link, negotiation.Write) }) {
 		return
 	}

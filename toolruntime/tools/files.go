@@ -20,11 +20,11 @@ func Files() []toolruntime.Tool {
 
 // need returns the least that gives this access to one path, which comes first in it.
 func need(workspace, name string, access negotiation.Access) (negotiation.Expansion, error) {
-	resolved, err := paths.Resolve(workspace, name)
+	resolved, links, err := paths.Follow(workspace, name)
 	if err != nil {
 		return negotiation.Expansion{}, err
 	}
-	x := negotiation.Expansion{Paths: []negotiation.Entry{{Path: resolved, Access: access, Scope: negotiation.Exact}}}
+	x := negotiation.Expansion{Paths: []negotiation.Entry{{Path: resolved, Access: access, Scope: negotiation.Exact}}, Links: links}
 	if paths.IsDir(resolved) {
 		x.Paths[0].Scope = negotiation.Subtree
 	}

@@ -43,7 +43,7 @@ func (l *Layout) forbid(b negotiation.Boundary) (_ negotiation.Boundary, blank [
 		if c.name == "" {
 			continue
 		}
-		resolved, names, err := paths.Trail(c.name)
+		resolved, names, err := paths.Follow("", c.name)
 		switch {
 		case err != nil: // such as a loop of links, which a command could mend
 			names = []string{path.Clean(c.name)}

@@ -25,12 +25,17 @@ const (
 // the deepest part that exists, as the kernel would follow them: "link/.." is
 // the parent of the link's target.
 func Resolve(base, name string) (string, error) {
+	resolved, _, err := Follow(base, name)
+	return resolved, err
+}
+
+// Follow is [Resolve] that also returns where each link on the way lies.
+func Follow(base, name string) (resolved string, links []string, _ error) {
 	name, err := Absolute(base, name)
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
-	resolved, _, err := Trail(name)
-	return resolved, err
+	return walk(name)
 }
 
 // Absolute is the first half of [Resolve]. It neither cleans nor follows a link.
@@ -66,9 +71,7 @@ func Absolute(base, name string) (string, error) {
 
 func rooted(name string) bool { return filepath.IsAbs(name) || strings.HasPrefix(name, "/") }
 
-// Trail is the second half of [Resolve], for an absolute name. It also returns
-// where each link that it followed lies.
-func Trail(name string) (resolved string, links []string, _ error) {
+func walk(name string) (resolved string, links []string, _ error) {
 	volume := filepath.VolumeName(name)
 	done, rest := "", name[len(volume):] // done has no trailing slash, so the root is ""
 	for rest != "" {
