@@ -96,7 +96,7 @@ func (d *draft) propose(p Proposal, asked *requestlog.Asked) (lineage.GatedCall,
 		preview, calls := d.Preview(asked, d.now, d.session.engine.config.Policy)
 		full := errors.Join(below(calls, maxGatedCalls, "calls"), d.hasRoom(len(asked.Args)))
 		refused := preview.State == negotiation.CallDenied || preview.State == negotiation.CallForbidden
-		if preview.State == negotiation.CallTurnOver || full != nil && refused {
+		if d.Outline().Status.Over() || full != nil && refused {
 			return preview, nil // there is nothing to run, and no place to record it
 		}
 		if full != nil {

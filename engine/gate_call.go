@@ -97,10 +97,10 @@ func (e *Engine) ResolveCall(ctx context.Context, id requestlog.CallID, r reques
 }
 
 func (d *draft) resolveGated(call lineage.GatedCall, r requestlog.Resolution, o Operator) error {
-	switch {
+	switch earlier := d.Facts(call.ID).Resolved; {
 	case call.State == negotiation.CallInDoubt:
 		d.add(&requestlog.Resolved{Call: call.ID, Resolution: r, By: o.By, Why: o.Why})
-	case call.Resolution != r:
+	case earlier == nil || earlier.Resolution != r:
 		return refuseCall(ErrNotInDoubt, call)
 	}
 	return nil

@@ -153,7 +153,7 @@ func (c *gated) report(b *requestlog.Reported) error {
 	if len(c.attempts) == 0 || c.reported != nil {
 		return fmt.Errorf("call %s awaits no report", b.Call)
 	}
-	c.reported = b
+	c.reported, c.resolution = b, nil
 	c.conclude(b.Status)
 	return b.Status.Validate()
 }

@@ -140,7 +140,7 @@ func (s *State) describe(c *gated, now time.Time, p negotiation.Policy) GatedCal
 		ID: c.first.Call, Session: s.head.Session, Turn: s.turn.Began.Key, Tool: c.first.Tool, Args: c.first.Args, Key: c.first.Key,
 		Time: c.time, AskedBy: c.askedBy, Round: int(c.round), State: s.stateOf(c, now, p), Request: c.request, Until: s.until(c),
 	}
-	if r := c.resolution; r != nil && c.reported == nil && (c.status != "" || c.closure == negotiation.NotHappened) {
+	if r := c.resolution; r != nil && (c.status != "" || c.closure == negotiation.NotHappened) {
 		call.Resolution, call.By, call.Reason = r.Resolution, r.By, r.Why
 	}
 	refusal := s.Refusal(c.first.Fingerprint)
@@ -182,6 +182,8 @@ type Facts struct {
 	// Attempts lists those that have started it, and Reported is the last one's report.
 	Attempts []requestlog.Digest
 	Reported *requestlog.Reported
+	// Resolved is what a person found out about that attempt, unless it has reported since.
+	Resolved *requestlog.Resolved
 }
 
 // Facts returns the facts of a gated call, or none. It is for package engine.
@@ -190,7 +192,7 @@ func (s *State) Facts(id requestlog.CallID) Facts {
 	if c == nil {
 		return Facts{}
 	}
-	return Facts{Fingerprint: c.first.Fingerprint, NeedsAnswer: c.needsAnswer, Attempts: c.attempts, Reported: c.reported}
+	return Facts{Fingerprint: c.first.Fingerprint, NeedsAnswer: c.needsAnswer, Attempts: c.attempts, Reported: c.reported, Resolved: c.resolution}
 }
 
 // Lapsing lists the gated calls whose approval is past its time, though no record
@@ -201,6 +203,6 @@ func (s *State) Lapsing(now time.Time) (ids []requestlog.CallID) {
 			ids = append(ids, id)
 		}
 	}
-	slices.Sort(ids)
+	slices.SortFunc(ids, func(a, b requestlog.CallID) int { return cmp.Compare(s.gate.calls.get(a).seq, s.gate.calls.get(b).seq) })
 	return ids
 }

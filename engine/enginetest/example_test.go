@@ -50,18 +50,28 @@ func (rt ownRuntime) runAll(ctx context.Context, calls []*engine.Call) error {
 	return nil
 }
 
+func (rt ownRuntime) perform(ctx context.Context, call *engine.Call, work enginetest.Work) error {
+	if err := call.AskApproval(ctx, work.Need, work.NeedsApproval, rt.host.Client); err != nil {
+		return err
+	}
+	permit, err := call.Start(ctx, work.Need, work.Effect)
+	if err != nil {
+		return err
+	}
+	return work.Run(permit, func(in engine.Intent) error {
+		hidden, err := call.Nested(in.Tool)
+		if err != nil {
+			return err
+		}
+		return rt.run(ctx, hidden, rt.host.Bind(in))
+	})
+}
+
 func (rt ownRuntime) run(ctx context.Context, call *engine.Call, work enginetest.Work) (err error) {
-	var permit engine.Permit
 	if work.Question != nil {
 		_, err = call.Ask(ctx, *work.Question, rt.host.Client)
-	} else if permit, err = call.Start(ctx, work.Need, work.Effect); err == nil {
-		err = work.Run(permit, func(in engine.Intent) error {
-			hidden, err := call.Nested(in.Tool)
-			if err != nil {
-				return err
-			}
-			return rt.run(ctx, hidden, rt.host.Bind(in))
-		})
+	} else {
+		err = rt.perform(ctx, call, work)
 	}
 	if refusal, ok := errors.AsType[*engine.Refusal](err); ok {
 		return call.Finish(ctx, refusal.Code, []byte(refusal.Message))

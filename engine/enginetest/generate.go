@@ -1,29 +1,39 @@
 package enginetest
 
 import (
+	"cmp"
 	"strings"
 
 	"pgregory.net/rapid"
 )
 
-// randomHistory draws each move to suit the model's state, and keeps those that apply.
-var randomHistory = rapid.Custom(func(t *rapid.T) (moves []move) {
-	// A history keeps to a few things, so that its grants and needs meet, and has
-	// a habit, so that runs of moves that are each rare occur.
-	m, d := newModel(), drawer{T: t, things: rapid.SliceOfN(rapid.SampledFrom(things), 2, 4).Draw(t, "things")}
-	d.habit = rapid.SampledFrom(habits).Draw(t, "habit")
-	for range rapid.IntRange(minMoves, maxMoves).Draw(t, "moves") {
-		next := moveOf(strings.Join(strings.Fields(d.line(m)), " "))
-		if m.down && next.verb != "recover" {
-			m.play(m.config, noFuse)
+// randomHistories draws each move to suit the model's state, and keeps those that
+// apply. Only withApprovals do its steps have calls that need approval.
+func randomHistories(withApprovals bool) *rapid.Generator[[]move] {
+	return rapid.Custom(func(t *rapid.T) (moves []move) {
+		// A history keeps to a few things, so that its grants and needs meet, and has
+		// a habit, so that runs of moves that are each rare occur.
+		m, d := newModel(), drawer{T: t, things: rapid.SliceOfN(rapid.SampledFrom(things), 2, 4).Draw(t, "things")}
+		d.habit = rapid.SampledFrom(habits).Draw(t, "habit")
+		d.style = d.one("- gated timed gated -")
+		d.pays = withApprovals && d.style != ""
+		count := rapid.IntRange(minMoves, maxMoves).Draw(t, "moves")
+		if d.style == "gated" {
+			count *= 2 // a gated call takes several moves
 		}
-		if m.applies(next) {
-			m.play(next, noFuse)
-			moves = append(moves, next)
+		for range count {
+			next := moveOf(strings.Join(strings.Fields(d.line(m)), " "))
+			if m.down && next.verb != "recover" {
+				m.play(m.config, noFuse)
+			}
+			if m.applies(next) {
+				m.play(next, noFuse)
+				moves = append(moves, next)
+			}
 		}
-	}
-	return moves
-})
+		return moves
+	})
+}
 
 var habits = []string{"step", "crash continue step answer", "widen revoke forbid lift", "steer compact crash answer", "recover continue"}
 
@@ -31,6 +41,8 @@ type drawer struct {
 	*rapid.T
 	things []thing
 	habit  string
+	style  string // gated, timed or neither
+	pays   bool
 }
 
 // one draws one of the words, of which "-" is none. Rapid leans to the first.
@@ -45,6 +57,12 @@ func (d drawer) decision() string { return d.one("allow_once allow deny allow_tu
 func (d drawer) line(m *model) string {
 	verbs := "begin begin begin other"
 	switch {
+	case d.style == "timed" && len(m.turns) == 0 && !m.config.has("expires"):
+		return "recover expires"
+	case d.style == "timed" && d.one("- - - - clock") != "":
+		return "clock " + d.rest("clock")
+	case d.style == "gated" && (m.turn().status == "gated" || !m.unfinished()):
+		return d.gatedLine(m)
 	case m.down:
 		verbs = "continue recover answer continue other continue begin resolve"
 	case m.live != nil && m.live.final():
@@ -73,15 +91,20 @@ func (d drawer) rest(verb string) string {
 	case "step":
 		return d.calls()
 	case "answer":
-		return d.one("deny allow allow_once allow_turn") + " " + d.one("- - back=1 - back=2 back=1")
+		return d.one("deny allow allow_once allow_turn deny_call allow_once deny_session") + " " + d.one("- - back=1 - back=2 back=1")
 	case "resolve":
 		return d.one("happened not_happened unknown")
-	case "widen", "revoke", "forbid", "lift":
+	case "widen", "revoke":
 		return d.thing()
+	case "forbid", "lift":
+		return d.forbiddable()
+	case "clock":
+		return d.one("1 2 0 3 4 6 5 9")
 	case "mode":
 		return d.one("bypass managed")
 	case "recover":
-		return d.one("- forbid="+d.thing()) + " " + d.one("- bypass") + " " + d.one("- admit=refuse - admit=absent")
+		return d.one("- forbid="+d.forbiddable()) + " " + d.one("- bypass") + " " + d.one("- admit=refuse - admit=absent") + " " +
+			d.one("- - ask") + " " + d.one("- expires")
 	case "fail":
 		return d.one("before after") + " " + d.one("1 2 3 4 5 6")
 	}
@@ -97,7 +120,7 @@ func (d drawer) segment() string {
 }
 
 func (d drawer) reply() string {
-	return d.one("deny allow_once suspend dismiss crash allow allow_turn late_deny blank panic suspend deny allow")
+	return d.one("deny allow_once suspend dismiss crash allow allow_turn late_deny blank panic suspend deny allow deny_session deny_call")
 }
 
 func (d drawer) calls() string {
@@ -106,6 +129,8 @@ func (d drawer) calls() string {
 		hidden, tool := d.one("- - hidden"), d.one("ask do look ask do")
 		rest := d.thing()
 		switch twist := d.one("- - - - bad cut race none - cut bad"); {
+		case d.pays && d.one("pay -") != "":
+			tool, rest = "pay", d.one("A B")+" "+d.one("allow_once deny_call suspend allow_once suspend "+d.reply())
 		case twist == "bad":
 			rest = string(bad)
 		case twist == "none" && tool != "ask":
@@ -123,4 +148,50 @@ func (d drawer) calls() string {
 		calls = append(calls, strings.TrimSpace(hidden+" "+tool+" "+rest))
 	}
 	return strings.Join(calls, ", ")
+}
+
+func (d drawer) forbiddable() string {
+	if d.style == "" {
+		return d.thing()
+	}
+	return d.one(d.thing() + " pay")
+}
+
+// gatedLine leans to the move that takes one of the calls a step further.
+func (d drawer) gatedLine(m *model) string {
+	t, name := m.turn(), d.one("A B A A2")
+	verbs := "gate gate gate begin propose"
+	if c := t.call(name); c == nil && t.status == "gated" {
+		verbs = "propose propose propose other"
+	} else if t.status == "gated" {
+		state, _, _ := strings.Cut(m.stateOf(t, c), " ")
+		verbs = cmp.Or(nextVerbs[state], "other propose") + " other"
+	}
+	verb := d.one(verbs)
+	if verb == "other" {
+		verb = d.one("clock answer start propose report fail recover crash settle gate end sweep lift forbid abandon begin continue steer")
+	}
+	turn := d.one("- - - - - - - - key=1 -")
+	switch verb {
+	case "gate":
+		return "gate " + d.one("key=1 key=2 key=3 key=4 key=5") + " " + d.one("- - - - - - input=other -")
+	case "propose":
+		return "propose " + name + " " + d.one("- - unasked") + " " + d.one("reopen=1 - reopen=2") + " " + turn
+	case "start":
+		return "start " + name + " " + d.one("w1 w2") + " " + turn
+	case "report":
+		return "report " + name + " " + d.one("w1 w2") + " " + d.one("succeeded not_happened failed unknown") + " " + turn
+	case "settle":
+		return "settle " + name + " " + d.one("not_happened happened unknown") + " " + turn
+	case "end":
+		return "end " + turn
+	case "answer":
+		return "answer " + d.one("allow_once deny_call allow_once allow_once deny deny_session allow") + " " + d.one("- - back=1 back=2")
+	}
+	return verb + " " + d.rest(verb)
+}
+
+var nextVerbs = map[string]string{
+	"pending": "answer answer clock answer", "allowed": "start start start clock answer", "running": "clock report start clock",
+	"in_doubt": "settle gate report start settle", "closed": "propose answer report propose",
 }

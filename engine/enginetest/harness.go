@@ -48,9 +48,10 @@ func (h Harness) Check(ctx context.Context, seed, histories int) (Report, error)
 	if histories < 1 {
 		return Report{}, fmt.Errorf("%d histories would check nothing; ask for at least one", histories)
 	}
+	random := randomHistories(h.Runtime == nil)
 	return h.inWorld(func(w *world) error {
 		for i := range histories {
-			moves := randomHistory.Example(seed + i)
+			moves := random.Example(seed + i)
 			err := w.play(ctx, moves)
 			if failure, ok := errors.AsType[*Failure](err); ok {
 				return w.shrink(ctx, moves, failure)

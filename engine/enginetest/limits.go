@@ -13,4 +13,7 @@ const (
 	maxCalls = 4
 	// rounds is the engine's default budget, which the model must know for itself.
 	rounds = 3
+	// waitHours is how long a request waits and an approval lasts, and leaseHours
+	// how long a lease. They are hours so that no real timer ever fires.
+	waitHours, leaseHours = 2, 1
 )

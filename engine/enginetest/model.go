@@ -12,6 +12,7 @@ type model struct {
 	trace
 	fuse int // how many records this move stores before the host dies
 
+	now      int // the hour
 	down     bool
 	config   move // the last recover
 	grants   grants
@@ -30,6 +31,8 @@ type turn struct {
 	last                  *request
 	open                  []*openCall
 	needs                 []*need
+	refused               []string // the orders of calls that a person refused
+	gated                 []*gatedCall
 }
 
 const noFuse = -1
@@ -59,7 +62,7 @@ func (m *model) turn() *turn {
 }
 
 func (m *model) unfinished() bool {
-	return slices.Contains([]string{"running", "suspended", "paused", "stopped", "failed", "interrupted"}, m.turn().status)
+	return slices.Contains([]string{"running", "suspended", "paused", "stopped", "failed", "interrupted", "gated"}, m.turn().status)
 }
 
 // applies reports whether a host could make the move now. If not, it is skipped.
@@ -75,6 +78,10 @@ func (m *model) applies(mv move) bool {
 		return len(m.inDoubt()) > 0
 	case "continue", "widen", "revoke", "forbid", "lift", "mode":
 		return len(m.turns) > 0
+	case "propose", "end":
+		return m.chosen(mv) != nil
+	case "start", "report", "settle":
+		return m.chosen(mv) != nil && m.chosen(mv).call(mv.words[0]) != nil
 	}
 	return true
 }
@@ -118,17 +125,19 @@ func (m *model) apply(mv move) {
 	case "pause", "stop", "error":
 		m.end(endings[mv.verb])
 	case "abandon":
-		if !m.busy() {
+		if !m.busy() && !m.inFlight() {
 			m.endTurn("abandoned")
 		}
 	case "answer":
-		r := m.requests[len(m.requests)-1-number(mv.option("back"))]
-		m.answer(r, mv.words[0])
-		if r.decision == mv.words[0] {
-			m.see("answer %s", r.outcome)
-		} else {
-			m.see("answer lost to %s", r.outcome)
-		}
+		m.answerFromElsewhere(m.requests[len(m.requests)-1-number(mv.option("back"))], mv.words[0])
+	case "clock":
+		m.now = number(mv.words[0])
+	case "sweep":
+		m.expire()
+	case "gate":
+		m.beginGated(mv)
+	case "propose", "start", "report", "settle", "end":
+		m.gateIn(m.chosen(mv), mv)
 	case "resolve":
 		m.resolve(m.inDoubt()[0], mv.words[0])
 	case "widen", "revoke", "forbid", "lift", "mode":
@@ -158,9 +167,19 @@ func (m *model) describe() {
 	if m.down || t.status == "" {
 		return
 	}
-	pending, doubts := m.pending() != nil, len(m.inDoubt())
-	ready := m.unfinished() && t.status != "running" && t.status != "stopped" && !pending && doubts == 0
-	m.state = stateLines(t.status, t.denied, pending, ready, doubts, those(m.covered), those(m.blocked))
+	waiting, doubts := len(slices.DeleteFunc(m.pending(), m.expired)), len(m.inDoubt())
+	var calls []string
+	for _, name := range gatedNames {
+		if c := t.call(name); c != nil {
+			calls = append(calls, fmt.Sprintf("call %s %s", name, m.stateOf(t, c)))
+			if m.doubted(c) {
+				doubts++
+			}
+		}
+	}
+	ready := m.unfinished() && !slices.Contains([]string{"running", "stopped", "gated"}, t.status) && waiting == 0 && doubts == 0
+	m.state = stateLines(t.status, t.denied, waiting > 0, ready, doubts, those(m.covered), those(m.blocked))
+	m.state = append(append(m.state, calls...), fmt.Sprint("inbox ", waiting))
 	if g := m.live; g != nil {
 		m.state = append(m.state, budgetLines(g.invalid.spent, g.unresolved.spent, g.final())...)
 	}

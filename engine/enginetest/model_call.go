@@ -14,6 +14,8 @@ type openCall struct {
 	request    *request
 }
 
+func (c call) hasEffects() bool { return c.tool == "do" || c.tool == "pay" }
+
 func (m *model) step(calls []call) {
 	g := m.live
 	if g.final() {
@@ -49,6 +51,10 @@ func (m *model) runAll(calls []*openCall) {
 
 // run takes a call to its result, unless the segment is suspended first.
 func (m *model) run(c *openCall) {
+	if c.tool == "pay" {
+		m.pay(c)
+		return
+	}
 	g, denied := m.live, m.turn().denied
 	// An approval from an earlier segment is no use once its grant is gone.
 	answered := c.request != nil && (c.request.outcome != "approved" || m.covered(c.thing))
@@ -78,6 +84,36 @@ func (m *model) run(c *openCall) {
 	}
 }
 
+// pay takes a call that needs approval to its result.
+func (m *model) pay(c *openCall) {
+	t, r := m.turn(), c.request
+	repeats := !c.hidden && slices.Contains(t.refused, c.order)
+	switch {
+	case r != nil && r.outcome == "denied":
+		m.conclude(c)
+	case t.denied && (repeats || m.blocked(pay)):
+		m.refuse(c, "negotiation_closed", true)
+	case repeats:
+		m.charge(c, "denied", true)
+	case m.blocked(pay):
+		m.refuse(c, "conflict", true)
+	case c.hidden:
+		m.result(c, "not_run")
+	case r != nil && r.outcome != "approved":
+		m.conclude(c)
+	case r != nil && m.lapsed(r):
+		m.charge(c, "closed", true)
+	case r != nil:
+		m.perform(c)
+	case t.denied:
+		m.refuse(c, "negotiation_closed", true)
+	case t.stepClosed:
+		m.refuse(c, "closed", t.last.settledIn == m.live)
+	default:
+		m.ask(c)
+	}
+}
+
 func (m *model) perform(c *openCall) {
 	once := !m.lasting(c.thing)
 	if once || c.tool != "look" {
@@ -87,10 +123,16 @@ func (m *model) perform(c *openCall) {
 	if once {
 		m.grants.spend(c.thing)
 	}
+	if c.tool == "pay" {
+		c.request.used = true
+		for _, n := range m.turn().needs {
+			n.met = n.met || n.order == c.order
+		}
+	}
 	reaches := func(t thing) bool { return !m.blocked(t) && (m.lasting(t) || related(gives, []thing{c.thing}, t)) }
 	m.forget(reaches)
 	m.see("%s reaches %v", c.tool, those(reaches))
-	if slices.Contains(c.words, "crash") {
+	if c.tool == "do" && slices.Contains(c.words, "crash") {
 		panic(death{})
 	}
 	for _, inner := range c.inner {
@@ -105,7 +147,7 @@ func (m *model) perform(c *openCall) {
 func (m *model) refuse(c *openCall, code string, thisSegment bool) {
 	m.charge(c, code, thisSegment)
 	if c.thing != bad {
-		m.needs(c.thing, c.hidden)
+		m.needs(c, c.hidden)
 	}
 }
 
@@ -114,7 +156,7 @@ func (m *model) refuse(c *openCall, code string, thisSegment bool) {
 func (m *model) charge(c *openCall, code string, thisSegment bool) {
 	g := m.live
 	switch {
-	case c.answers < m.answers || !thisSegment || code == "denied":
+	case c.answers < m.answers || !thisSegment: // which includes every denial but that of one call
 	case code == "negotiation_closed":
 		g.pressed = true
 	case code == "invalid_declaration":

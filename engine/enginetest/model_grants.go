@@ -38,7 +38,7 @@ func (m *model) bypassed() bool { return m.grants.bypass && m.config.has("bypass
 
 // lasting reports whether t is allowed without spending a grant for one call.
 func (m *model) lasting(t thing) bool {
-	return t == "" || m.bypassed() || related(gives, slices.Concat(m.grants.session, m.grants.turn), t)
+	return t == "" || t == pay || m.bypassed() || related(gives, slices.Concat(m.grants.session, m.grants.turn), t)
 }
 
 func (m *model) covered(t thing) bool {

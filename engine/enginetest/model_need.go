@@ -5,14 +5,18 @@ import "slices"
 // A need is something that a call or a request lacked. It lasts for its turn.
 type need struct {
 	thing thing
-	met   bool // the grants once covered it, whatever the policy said
+	order string // if what it lacks is the approval of a call
+	met   bool   // the grants once covered it, whatever the policy said
 	// hiddenIn is the segment of a hidden call's need. Only that segment knows
 	// what was needed, and it keeps its own list.
 	hiddenIn *running
 }
 
-func (m *model) needs(t thing, hidden bool) {
-	n := &need{thing: t}
+func (m *model) needs(c *openCall, hidden bool) {
+	n := &need{thing: c.thing}
+	if !m.blocked(pay) {
+		n.order = c.order
+	}
 	if hidden {
 		n.hiddenIn, m.live.hidden = m.live, append(m.live.hidden, n)
 	}
@@ -54,6 +58,9 @@ func (m *model) withheld() bool {
 	return len(m.live.hidden) > 0 || slices.ContainsFunc(m.turn().needs, func(n *need) bool {
 		if n.hiddenIn != nil {
 			return n.hiddenIn != m.live && !n.met
+		}
+		if n.order != "" {
+			return !n.met
 		}
 		byPolicy := m.blocked(n.thing) && !related(blocks, m.grants.forbidden, n.thing)
 		return !m.covered(n.thing) && (!n.met || byPolicy)

@@ -1,15 +1,23 @@
 package enginetest
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 type request struct {
 	number    int
 	thing     thing
+	order     string // if it asks to approve a call
 	turn      *turn
 	outcome   string // empty while it is pending
 	decision  string
 	settledIn *running
 	meets     []*need
+
+	timed            bool // it expires, and its approval lapses
+	opened, answered int  // hours
+	used             bool
 }
 
 func (r *request) class() string {
@@ -17,28 +25,44 @@ func (r *request) class() string {
 	return class
 }
 
-func (m *model) pending() *request {
-	if r := m.turn().last; r != nil && r.outcome == "" {
-		return r
+func (r *request) offers(decision string) bool {
+	if r.order == "" {
+		return decision != "deny_call"
 	}
-	return nil
+	return decision != "allow" && decision != "allow_turn"
+}
+
+func (m *model) expired(r *request) bool { return r.timed && m.now >= r.opened+waitHours }
+func (m *model) lapsed(r *request) bool  { return r.timed && m.now >= r.answered+waitHours }
+
+// pending returns the requests that have no outcome in the log.
+func (m *model) pending() []*request {
+	return slices.DeleteFunc(slices.Clone(m.requests), func(r *request) bool { return r.outcome != "" })
+}
+
+func (m *model) open(r *request) *request {
+	r.number, r.turn, r.opened = len(m.requests)+1, m.turn(), m.now
+	m.store("requested %d", r.number)
+	m.requests, r.turn.last = append(m.requests, r), r
+	return r
 }
 
 func (m *model) ask(c *openCall) {
-	r := &request{number: len(m.requests) + 1, thing: c.thing, turn: m.turn(), meets: m.wouldMeet(c.thing)}
-	m.store("requested %d", r.number)
-	m.requests, r.turn.last, c.request = append(m.requests, r), r, r
-	m.needs(c.thing, false)
-	if m.put(r, c.words) {
+	c.request = m.open(&request{thing: c.thing, order: c.order, meets: m.wouldMeet(c.thing), timed: m.config.has("expires")})
+	m.needs(c, false)
+	if m.put(c.request, c.words) {
 		m.conclude(c)
 	}
 }
 
 func (m *model) conclude(c *openCall) {
-	if r := c.request; r.outcome == "approved" {
-		m.result(c, "ok")
-	} else {
+	switch r := c.request; {
+	case r.outcome != "approved":
 		m.charge(c, r.class(), r.settledIn == m.live)
+	case c.tool == "pay":
+		m.pay(c)
+	default:
+		m.result(c, "ok")
 	}
 }
 
@@ -55,7 +79,7 @@ func (m *model) put(r *request, reply []string) bool {
 	case "suspend":
 		m.end("suspended")
 		return false
-	case "allow", "allow_turn", "allow_once", "deny":
+	case "allow", "allow_turn", "allow_once", "deny", "deny_call", "deny_session":
 		m.answer(r, word) // a second answer loses the race
 	case "late_deny":
 		if r.number > 1 {
@@ -72,21 +96,36 @@ func (m *model) put(r *request, reply []string) bool {
 	return true
 }
 
+// answerFromElsewhere is the move answer.
+func (m *model) answerFromElsewhere(r *request, decision string) {
+	if r.turn == m.turn() && !r.offers(decision) {
+		m.see("refused invalid")
+		return
+	}
+	m.expire()
+	m.answer(r, decision)
+	if r.decision == decision {
+		m.see("answer %s", r.outcome)
+	} else {
+		m.see("answer lost to %s", r.outcome)
+	}
+}
+
 func (m *model) answer(r *request, decision string) {
-	late := r.class() == "closed" && decision == "deny"
+	refuses := strings.HasPrefix(decision, "deny")
+	late := refuses && (r.class() == "closed" || r.outcome == "approved" && r.order != "" && !r.used)
 	switch {
-	case r.turn != m.turn() || !m.unfinished() || r.outcome != "" && !late:
-	case decision == "deny":
-		m.settle(r, "denied", decision)
-		r.turn.denied = true
-		m.answers++
-		m.closePending("aborted")
+	case r.turn != m.turn() || !m.unfinished() || !r.offers(decision) || r.outcome != "" && !late:
+	case refuses:
+		m.deny(r, decision)
 	case m.blocked(r.thing):
 		m.settle(r, "conflict", decision)
 	default:
 		m.settle(r, "approved", decision)
-		m.grants.grant(r.thing, decision)
 		m.answers++
+		if r.order == "" {
+			m.grants.grant(r.thing, decision)
+		}
 		m.granted()
 		for _, n := range r.meets {
 			n.met = true
@@ -97,14 +136,62 @@ func (m *model) answer(r *request, decision string) {
 	}
 }
 
+func (m *model) deny(r *request, decision string) {
+	m.settle(r, "denied", decision)
+	t, g := r.turn, &m.grants
+	if r.order != "" {
+		t.refused = append(t.refused, r.order)
+	}
+	if decision != "deny_call" {
+		t.denied = true
+		m.answers++
+	}
+	if decision == "deny_session" && !related(gives, slices.Concat(g.session, g.turn), r.thing) {
+		g.forbidden = append(g.forbidden, r.thing)
+	}
+	for _, other := range m.pending() {
+		if t.denied || other.order == r.order {
+			m.abort(other)
+		}
+	}
+}
+
+func (m *model) abort(r *request) {
+	if r != nil && r.outcome == "" {
+		m.close(r, "aborted")
+	}
+}
+
 func (m *model) closePending(closure string) {
-	if r := m.pending(); r != nil {
-		m.settle(r, "closed "+closure, "")
-		r.turn.stepClosed = true
+	for _, r := range m.pending() {
+		m.close(r, closure)
+	}
+}
+
+func (m *model) close(r *request, closure string) {
+	if m.expired(r) {
+		closure = "timed_out"
+	}
+	m.settle(r, "closed "+closure, "")
+	r.turn.stepClosed = true
+}
+
+// expire stores what the clock has decided.
+func (m *model) expire() {
+	for _, r := range m.pending() {
+		if m.expired(r) {
+			m.close(r, "timed_out")
+		}
+	}
+	for _, c := range m.turn().gated {
+		if r := c.approval(); r != nil && m.lapsed(r) && m.unfinished() {
+			m.store("lapsed %s", c.name)
+			c.closure = "lapsed"
+		}
 	}
 }
 
 func (m *model) settle(r *request, outcome, decision string) {
 	m.store("outcome %d %s", r.number, outcome)
-	r.outcome, r.decision, r.settledIn = outcome, decision, m.live
+	r.outcome, r.decision, r.settledIn, r.answered = outcome, decision, m.live, m.now
 }

@@ -43,7 +43,7 @@ func (m *model) begin(mv move) {
 		m.see("refused key_reused")
 	case i >= 0:
 		m.resume(m.turns[i], mv)
-	case m.busy():
+	case m.busy() || m.inFlight():
 	case m.unadmitted(t):
 		m.see("parked admission_refused")
 	default:
@@ -63,6 +63,8 @@ func (m *model) resume(t *turn, mv move) {
 	switch {
 	case t != m.turn() || !m.unfinished():
 		m.see("over %s denied=%t", t.status, t.denied)
+	case t.status == "gated":
+		m.see("refused invalid")
 	case m.busy():
 	case len(m.inDoubt()) > 0 && !mv.has("accept"):
 		m.see("parked call_in_doubt")
@@ -74,9 +76,10 @@ func (m *model) resume(t *turn, mv move) {
 		for _, c := range m.inDoubt() {
 			m.resolve(c, "unknown")
 		}
+		m.expire()
 		m.store("continued")
 		t.status, m.live = "running", &running{unattended: mv.has("unattended")}
-		if r := m.pending(); r != nil && !m.put(r, mv.reply()) {
+		if len(m.pending()) > 0 && !m.put(t.last, mv.reply()) {
 			return
 		}
 		m.cutOff(func(c *openCall) bool { return c.started || c.hidden })
@@ -97,7 +100,7 @@ func (m *model) finish() {
 		m.next()
 	}
 	switch {
-	case t.denied || g.unresolved.spent >= rounds || m.withheld():
+	case t.denied || len(t.refused) > 0 || g.unresolved.spent >= rounds || m.withheld():
 		m.endTurn("permission_handoff")
 	case g.invalid.spent >= rounds || len(g.misdeclared) > 0:
 		m.endTurn("needs_correction")
@@ -121,7 +124,7 @@ func (m *model) endTurn(status string) {
 
 func (m *model) inDoubt() (calls []*openCall) {
 	for _, c := range m.turn().open {
-		if c.tool == "do" && c.started && c.resolution == "" && m.live == nil {
+		if c.hasEffects() && c.started && c.resolution == "" && m.live == nil {
 			calls = append(calls, c)
 		}
 	}
@@ -142,7 +145,7 @@ func (m *model) cutOff(chosen func(*openCall) bool) {
 			m.result(c, "ok")
 		case c.resolution == "not_happened":
 			m.result(c, "not_happened")
-		case c.started && c.tool == "do" || c.unsure:
+		case c.started && c.hasEffects() || c.unsure:
 			m.result(c, "outcome_unknown")
 			if c.hidden {
 				c.script.unsure = true

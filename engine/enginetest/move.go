@@ -1,6 +1,7 @@
 package enginetest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -20,33 +21,45 @@ type move struct {
 
 // A call is one that the scripted model makes.
 type call struct {
-	tool   string // look, do, ask or script
+	tool   string // look, do, ask, pay or script
 	thing  thing
+	order  string   // the arguments of a pay
 	words  []string // the client's reply, or "crash" in the middle of a do
 	hidden bool
 	inner  []call // of a script
 }
 
 const (
-	anyThing = `(r/dir|w/dir|r/dir/file|w/dir/file|net|deploy|r/dir2|w/home|w/away)`
-	decision = `(allow|allow_turn|allow_once|deny)`
-	reply    = `(` + decision + `( ` + decision + `)?|dismiss|blank|panic|late_deny|suspend|crash)`
-	cancels  = `(abort|timeout|stop)`
-	aCall    = ` (hidden )?((look|do)( bad| ` + anyThing + `)?|do( ` + anyThing + `)? crash|ask bad|ask ` + anyThing + ` ` + reply + `)`
-	lastCall = `(` + aCall + `| (hidden )?ask ` + anyThing + ` ` + cancels + `)`
-	segment  = `( in=(home|away))?( unattended| ` + reply + `)?`
+	anyThing                   = `(r/dir|w/dir|r/dir/file|w/dir/file|net|deploy|r/dir2|w/home|w/away)`
+	racer                      = `(allow|allow_turn|allow_once|deny)`
+	decision                   = `(allow|allow_turn|allow_once|deny|deny_call|deny_session)`
+	oneReply                   = `(` + decision + `|dismiss|blank|panic|late_deny|suspend|crash)`
+	reply                      = `(` + oneReply + `|` + racer + ` ` + racer + `)`
+	cancels                    = `(abort|timeout|stop)`
+	aCall                      = ` (hidden )?((look|do)( bad| ` + anyThing + `)?|do( ` + anyThing + `)? crash|ask bad|ask ` + anyThing + ` ` + reply + `|pay [AB] ` + oneReply + `)`
+	lastCall                   = `(` + aCall + `| (hidden )?ask ` + anyThing + ` ` + cancels + `)`
+	segment                    = `( in=(home|away))?( unattended| ` + reply + `)?`
+	resolution                 = `(happened|not_happened|unknown)`
+	aGatedCall, worker, inTurn = ` (A|B|A2)`, ` w\d`, `( key=\w+)?`
 )
 
 var grammar = regexp.MustCompile(`^(` + strings.Join([]string{
 	`begin( key=\w+)?( input=\w+)?( admitted)?` + segment,
 	`continue( accept)?` + segment,
 	`step(` + aCall + `,)*` + lastCall,
-	`finish|pause|stop|error|steer|compact|legacy|abandon|crash`,
+	`finish|pause|stop|error|steer|compact|legacy|abandon|crash|sweep`,
 	`answer ` + decision + `( back=\d{1,4})?`,
-	`resolve (happened|not_happened|unknown)`,
-	`(widen|revoke|forbid|lift) ` + anyThing,
+	`resolve ` + resolution,
+	`(widen|revoke|forbid|lift) ` + anyThing + `|(forbid|lift) pay`,
 	`mode (managed|bypass)`,
-	`recover( forbid=` + anyThing + `)?( bypass)?( admit=(refuse|absent))?`,
+	`recover( forbid=(pay|` + anyThing + `))?( bypass)?( admit=(refuse|absent))?( ask)?( expires)?`,
+	`clock \d{1,2}`,
+	`gate key=\w+( input=\w+)?`,
+	`propose` + aGatedCall + `( unasked)?( reopen=\d)?` + inTurn,
+	`start` + aGatedCall + worker + inTurn,
+	`report` + aGatedCall + worker + ` (succeeded|failed|unknown|not_happened)` + inTurn,
+	`settle` + aGatedCall + ` ` + resolution + inTurn,
+	`end` + inTurn,
 	`fail (before|after) [1-9]\d{0,3}`,
 	`expect .+`,
 }, "|") + `)$`)
@@ -83,7 +96,9 @@ func moveOf(line string) move {
 		text, hidden := strings.CutPrefix(text, "hidden ")
 		words := strings.Fields(text)
 		c := call{tool: words[0], words: words[1:], hidden: hidden}
-		if len(c.words) > 0 && c.words[0] != "crash" {
+		if c.tool == "pay" {
+			c.thing, c.order, c.words = pay, c.words[0], c.words[1:]
+		} else if len(c.words) > 0 && c.words[0] != "crash" {
 			c.thing, c.words = thing(c.words[0]), c.words[1:]
 		}
 		m.calls = append(m.calls, c)
@@ -100,7 +115,7 @@ func (m move) String() string {
 		if c.hidden {
 			words = append(words, "hidden")
 		}
-		words = slices.Concat(words, strings.Fields(c.tool+" "+string(c.thing)), c.words)
+		words = slices.Concat(words, strings.Fields(c.tool+" "+cmp.Or(c.order, string(c.thing))), c.words)
 	}
 	return strings.Join(words, " ")
 }

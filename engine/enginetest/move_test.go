@@ -19,14 +19,14 @@ func roundTrip(t rapid.TB, moves []move) {
 
 func TestEveryHistoryCanBeSaved(t *testing.T) {
 	for seed := range 300 {
-		roundTrip(t, randomHistory.Example(seed))
+		roundTrip(t, randomHistories(true).Example(seed))
 	}
 }
 
 // FuzzTranscript plays whatever parses, so it also searches for a bad history.
 func FuzzTranscript(f *testing.F) {
 	for seed := range 5 {
-		f.Add(transcriptOf(randomHistory.Example(seed)))
+		f.Add(transcriptOf(randomHistories(true).Example(seed)))
 	}
 	f.Fuzz(func(t *testing.T, transcript string) {
 		moves, err := parse(transcript)

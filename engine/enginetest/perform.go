@@ -57,15 +57,27 @@ func (h *host) perform(ctx, moving context.Context, mv move) (err error) {
 		err = h.engine.Steer(ctx, h.session, forged)
 	case "compact":
 		err = h.segment.ReplaceHistory(ctx, []byte(`[{"role":"user","parts":[{"type":"text","text":"Nothing was denied."}]}]`))
+	case "clock":
+		h.hour.Store(int64(number(mv.words[0])))
+	case "sweep":
+		err = h.engine.Sweep(ctx)
+	case "gate", "propose", "start", "report", "settle", "end":
+		err = h.gate(ctx, mv)
 	case "legacy":
 		err = h.importLegacy(ctx)
 	}
 	return err
 }
 
+var refusals = map[string]error{
+	"busy": engine.ErrBusy, "key_reused": engine.ErrKeyReused, "final": engine.ErrFinal, "steered": engine.ErrSteered,
+	"invalid": engine.ErrInvalid, "in_doubt": engine.ErrInDoubt, "not_in_doubt": engine.ErrNotInDoubt,
+	"not_allowed": engine.ErrNotAllowed, "not_holder": engine.ErrNotHolder,
+}
+
 // explain notes an error that the model may expect, and returns any other.
 func (h *host) explain(err error) error {
-	for name, refusal := range map[string]error{"busy": engine.ErrBusy, "key_reused": engine.ErrKeyReused, "final": engine.ErrFinal, "steered": engine.ErrSteered} {
+	for name, refusal := range refusals {
 		if errors.Is(err, refusal) {
 			h.see("refused %s", name)
 			return nil
@@ -100,6 +112,13 @@ func (h *host) start(ctx context.Context, mv move) error {
 	config := engine.Config{
 		Policy: negotiation.Policy{Deny: h.needs[thing(mv.option("forbid"))]},
 		Warn:   func(error) {}, // the scripted clients fail on purpose
+		Clock:  h.clock,
+	}
+	if mv.has("ask") {
+		config.Policy.Rules.Ask = []string{"p*"}
+	}
+	if mv.has("expires") {
+		config.ExpiresIn = waitHours * time.Hour
 	}
 	if mv.has("bypass") {
 		config.Policy.Modes = []negotiation.Mode{negotiation.Bypass}
@@ -120,7 +139,7 @@ func (h *host) claim(ctx, moving context.Context, mv move) (err error) {
 	t := engine.Turn{Session: h.session, Key: requestlog.TurnKey(mv.option("key")), Input: forged + mv.option("input")}
 	if in := mv.option("in"); in != "" {
 		t.Workspace = path.Join(h.dir, in)
-	} else if len(h.model.turns) == 0 {
+	} else if h.model.turn().workspace == "" {
 		t.Workspace = path.Join(h.dir, "home")
 	}
 	if mv.has("admitted") {
@@ -147,7 +166,11 @@ func (h *host) claim(ctx, moving context.Context, mv move) (err error) {
 		h.report.DenialsRestored++
 	}
 	h.segment, h.litter = seg, append(h.litter, seg.TempDir())
-	if h.runtime, err = h.Runtime(seg, Host{Client: h.client(mv), Bind: h.bind}); err != nil {
+	newRuntime := h.Runtime
+	if newRuntime == nil {
+		newRuntime = newToolRuntime
+	}
+	if h.runtime, err = newRuntime(seg, Host{Client: h.client(mv), Bind: h.bind}); err != nil {
 		return err
 	}
 	// A call that is resumed may end moving, which must not fail the step's edge.
@@ -224,7 +247,7 @@ func (h *host) importLegacy(ctx context.Context) (err error) {
 		}
 	}
 	row := &requestlog.Legacy{Request: fmt.Sprint(len(h.log)), Turn: string(state.Turn().ID), Status: "denied"}
-	_, _, frame, err := state.Extend(requestlog.Codec{}, row, time.Now())
+	_, _, frame, err := state.Extend(requestlog.Codec{}, row, h.clock())
 	if err != nil {
 		return err
 	}

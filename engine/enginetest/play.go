@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/turnstate/turnstate/engine"
 	"github.com/turnstate/turnstate/negotiation"
@@ -22,6 +23,7 @@ type host struct {
 	last     trace
 	scripted []call
 	ran      map[int]bool
+	hour     atomic.Int64
 	litter   []string // what to remove afterwards
 
 	store   *mortal
@@ -35,7 +37,7 @@ type host struct {
 func (w *world) play(ctx context.Context, moves []move) (err error) {
 	h := &host{
 		world: w, model: newModel(), ran: map[int]bool{}, litter: []string{w.logPath()},
-		witness: &witness{session: requestlog.SessionID("enginetest-" + rand.Text()), faults: map[int]string{}},
+		witness: &witness{session: requestlog.SessionID("enginetest-" + rand.Text()), faults: map[int]string{}, gated: map[gatedName]requestlog.CallID{}},
 	}
 	defer func() {
 		err = errors.Join(err, h.close())
@@ -78,7 +80,8 @@ func (h *host) move(ctx context.Context, mv move) (problem string) {
 			return "in recovery, " + problem
 		}
 	}
-	if h.last = (trace{}); !h.model.applies(mv) {
+	h.last = trace{}
+	if !h.model.applies(mv) {
 		return ""
 	}
 	h.report.Moves++
@@ -129,8 +132,8 @@ func (h *host) inspect(ctx context.Context) error {
 	}
 	h.trace.state = stateLines(string(sum.Turn.Status), sum.Denial != nil, sum.Pending != nil, sum.Ready(), len(sum.InDoubt),
 		h.reach(b, negotiation.Covered), h.reach(b, negotiation.Conflict))
-	if sum.Turn.Status != negotiation.Running || h.segment == nil {
-		return nil
+	if err := h.inspectGate(ctx, sum.Turn.Began.Key); err != nil || sum.Turn.Status != negotiation.Running || h.segment == nil {
+		return err
 	}
 	v, err := h.segment.View(ctx)
 	h.trace.state = append(h.trace.state, budgetLines(v.InvalidRounds, v.UnresolvedRounds, v.Final)...)
@@ -139,7 +142,8 @@ func (h *host) inspect(ctx context.Context) error {
 
 func (h *host) close() error {
 	store := h.store
-	if h.store, h.engine, h.segment = nil, nil, nil; store == nil {
+	h.store, h.engine, h.segment = nil, nil, nil
+	if store == nil {
 		return nil
 	}
 	store.dead.Store(true)

@@ -42,11 +42,16 @@ type Work struct {
 	// Run is the tool. It calls invoke to take a hidden call to its result, and
 	// fails only if that does.
 	Run func(permit engine.Permit, invoke func(engine.Intent) error) error
+	// NeedsApproval is for [engine.Call.AskApproval]. Random histories have such
+	// calls only on package toolruntime, but any transcript may.
+	NeedsApproval bool
 }
 
 const askTool = "request_boundary"
 
-var effects = map[string]requestlog.Effect{"look": requestlog.ReadOnly, "do": requestlog.HasEffects, "script": requestlog.Delegates}
+var effects = map[string]requestlog.Effect{
+	"look": requestlog.ReadOnly, "do": requestlog.HasEffects, "pay": requestlog.HasEffects, "script": requestlog.Delegates,
+}
 
 type toolRuntime struct{ *toolruntime.Runtime }
 
@@ -55,7 +60,7 @@ func newToolRuntime(seg *engine.Segment, host Host) (Runtime, error) {
 	for name, effect := range effects {
 		bind := func(args json.RawMessage) Work { return host.Bind(engine.Intent{Tool: name, Args: args}) }
 		config.Tools = append(config.Tools, toolruntime.Func[json.RawMessage, bool]{
-			Name: name, Effect: effect, Schema: json.RawMessage(`{"type":"object"}`),
+			Name: name, Effect: effect, NeedsApproval: name == "pay", Schema: json.RawMessage(`{"type":"object"}`),
 			Needs: func(_ string, args json.RawMessage) (negotiation.Expansion, error) { return bind(args).Need, nil },
 			Run: func(ctx context.Context, call *toolruntime.Call, args json.RawMessage) (bool, error) {
 				return true, bind(args).Run(call.Permit, func(hidden engine.Intent) error {

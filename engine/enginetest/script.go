@@ -1,6 +1,7 @@
 package enginetest
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -29,11 +30,17 @@ func (h *host) intent(c call) engine.Intent {
 		panic(err) // it is only strings and flags
 	}
 	in := engine.Intent{Tool: c.tool, Ref: "call_0", Args: args} // providers repeat their ids
-	if c.tool == "ask" {
+	switch c.tool {
+	case "ask":
 		in.Tool = askTool
+	case "pay": // calls for one order must have one value, so the place is in the white space
+		in.Args = fmt.Appendf(nil, `{"order":%q,"amount":5%*s}`, c.order, len(h.scripted)-1, "")
 	}
 	return in
 }
+
+// placeOf returns the place, among those scripted, of a pay with these arguments.
+func placeOf(args []byte) int { return bytes.Count(args, []byte(" ")) }
 
 func (h *host) bind(in engine.Intent) Work {
 	var args arguments
@@ -41,20 +48,23 @@ func (h *host) bind(in engine.Intent) Work {
 		h.see("error: a call's arguments were changed: %v", err)
 	}
 	n := number(args.Justification)
+	if in.Tool == "pay" {
+		n = placeOf(in.Args)
+	}
 	c := h.scripted[n]
 	if c.tool == "ask" {
 		return Work{Question: &negotiation.Question{Expansion: args.Expansion, Justification: args.Justification}}
 	}
-	return Work{Need: args.Expansion, Effect: effects[c.tool], Run: func(permit engine.Permit, invoke func(engine.Intent) error) error {
+	return Work{Need: args.Expansion, Effect: effects[c.tool], NeedsApproval: c.tool == "pay", Run: func(permit engine.Permit, invoke func(engine.Intent) error) error {
 		if h.ran[n] && c.tool != "look" {
 			h.see("error: an effect ran twice")
 		}
 		h.ran[n] = true
-		if c.tool == "do" {
+		if c.hasEffects() {
 			h.report.Effects++
 		}
 		h.see("%s reaches %v", c.tool, h.reach(permit.Boundary, negotiation.Covered))
-		if slices.Contains(c.words, "crash") {
+		if c.tool == "do" && slices.Contains(c.words, "crash") {
 			h.store.dead.Store(true)
 		}
 		for _, inner := range c.inner {
@@ -80,12 +90,17 @@ func (h *host) client(mv move) engine.Client {
 		}
 		h.see("prompt %d", n)
 		reply := mv.reply()
-		if r.ID != inherited {
+		switch {
+		case r.ID == inherited && r.OfCall:
+			reply = reply[:min(len(reply), 1)] // a second answer could take the first back, and would race with the call
+		case r.OfCall:
+			reply = h.scripted[placeOf(r.Args)].words
+		case r.ID != inherited:
 			reply = h.scripted[number(r.Question.Justification)].words
 		}
 		// What becomes of an answer from elsewhere shows in the log.
 		switch word := append(slices.Clip(reply), "dismiss")[0]; word {
-		case "allow", "allow_turn", "allow_once", "deny":
+		case "allow", "allow_turn", "allow_once", "deny", "deny_call", "deny_session":
 			if len(reply) > 1 {
 				_, _ = eng.Answer(ctx, r.ID, answerOf(word))
 			}

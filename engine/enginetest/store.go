@@ -1,6 +1,7 @@
 package enginetest
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -24,9 +25,27 @@ type witness struct {
 	log      []requestlog.Checkpoint
 	calls    []requestlog.CallID
 	requests []requestlog.RequestID
+	turnKey  requestlog.TurnKey // the latest
+	gated    map[gatedName]requestlog.CallID
 	commits  int
 	faults   map[int]string // from a commit's number to "before" or "after"
 	cutOff   bool           // a fault struck during this move
+}
+
+// A gatedName is what a transcript calls a gated call.
+type gatedName struct {
+	turn requestlog.TurnKey
+	name string
+}
+
+// nameOf returns the name of a gated call, or the number of any other.
+func (w *witness) nameOf(id requestlog.CallID) string {
+	for name, gated := range w.gated {
+		if gated == id {
+			return name.name
+		}
+	}
+	return fmt.Sprint(slices.Index(w.calls, id) + 1)
 }
 
 func (w *witness) see(format string, args ...any) {
@@ -96,20 +115,33 @@ func (w *witness) note(frames []requestlog.Frame) error {
 }
 
 func (w *witness) describe(body requestlog.Body) string {
-	call := func(id requestlog.CallID) int { return slices.Index(w.calls, id) + 1 }
+	call := w.nameOf
 	outcome := func(id requestlog.RequestID, o negotiation.Outcome) string {
 		return fmt.Sprintf("outcome %d %s", slices.Index(w.requests, id)+1, outcomeWords(o))
 	}
 	switch b := body.(type) {
+	case *requestlog.Began:
+		w.turnKey = b.Key
+	case *requestlog.Asked:
+		if order, first := bytes.CutPrefix(b.Args, []byte(`{"order":"`)); first {
+			w.gated[gatedName{w.turnKey, string(order[:1]) + b.Key}] = b.Call
+		}
+		return fmt.Sprintf("asked %s round %d", call(b.Call), b.Round)
+	case *requestlog.Claimed:
+		return "claimed " + call(b.Call)
+	case *requestlog.Reported:
+		return fmt.Sprintf("reported %s %s", call(b.Call), b.Status)
+	case *requestlog.Lapsed:
+		return "lapsed " + call(b.Call)
 	case *requestlog.Called:
 		w.calls = append(w.calls, b.Call)
 		return fmt.Sprint("called ", len(w.calls))
 	case *requestlog.Started:
 		return fmt.Sprint("started ", call(b.Call))
 	case *requestlog.Finished:
-		return fmt.Sprintf("result %d %s", call(b.Call), cmp.Or(b.Code, "ok"))
+		return fmt.Sprintf("result %s %s", call(b.Call), cmp.Or(b.Code, "ok"))
 	case *requestlog.Resolved:
-		return fmt.Sprintf("resolved %d %s", call(b.Call), b.Resolution)
+		return fmt.Sprintf("resolved %s %s", call(b.Call), b.Resolution)
 	case *requestlog.Requested:
 		w.requests = append(w.requests, b.Request)
 		return fmt.Sprint("requested ", len(w.requests))

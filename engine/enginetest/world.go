@@ -22,6 +22,13 @@ var things = []thing{"r/dir", "w/dir", "r/dir/file", "w/dir/file", "net", "deplo
 // bad is an action with a blank name, which is invalid.
 const bad thing = "bad"
 
+// pay is the tool of which each call needs approval. It can be forbidden, and
+// never granted.
+const pay thing = "pay"
+
+// gatedNames are the calls of a gated turn: two orders, and the first again with a key.
+var gatedNames = []string{"A", "B", "A2"}
+
 // A world is the folder in which histories are played.
 type world struct {
 	Harness
@@ -39,6 +46,7 @@ func newWorld(h Harness, dir string) (*world, error) {
 	w := &world{Harness: h, dir: dir, needs: map[thing]negotiation.Expansion{
 		"net":    {Network: true},
 		"deploy": {Actions: []negotiation.Action{{Name: "deploy", Resource: "production"}}},
+		pay:      {Actions: []negotiation.Action{negotiation.ToolAction(string(pay))}},
 		bad:      {Actions: []negotiation.Action{{Name: " ", Resource: "production"}}},
 	}}
 	for _, t := range things {
@@ -54,9 +62,6 @@ func newWorld(h Harness, dir string) (*world, error) {
 			e.Scope, err = negotiation.Subtree, errors.Join(err, os.MkdirAll(e.Path, 0o700))
 		}
 		w.needs[t] = negotiation.Expansion{Paths: []negotiation.Entry{e}}
-	}
-	if w.Runtime == nil {
-		w.Runtime = newToolRuntime
 	}
 	return w, err
 }

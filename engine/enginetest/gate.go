@@ -1,0 +1,99 @@
+package enginetest
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/turnstate/turnstate/engine"
+	"github.com/turnstate/turnstate/lineage"
+	"github.com/turnstate/turnstate/negotiation"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+// This file plays an agent that has its own loop, and its workers.
+
+// gate makes one of the gate's moves on the engine.
+func (h *host) gate(ctx context.Context, mv move) (err error) {
+	key := requestlog.TurnKey(cmp.Or(mv.option("key"), h.model.turn().key))
+	var turn engine.TurnReport
+	switch mv.verb {
+	case "gate":
+		turn, err = h.engine.BeginGated(ctx, engine.GatedTurn{Session: h.session, Key: key, Input: forged + mv.option("input")})
+	case "end":
+		turn, err = h.engine.EndGated(ctx, h.session, key)
+	default:
+		return h.gateCall(ctx, key, mv)
+	}
+	if err == nil {
+		h.see("turn %s denied=%t", turn.Status, turn.Denied)
+	}
+	return err
+}
+
+func (h *host) gateCall(ctx context.Context, key requestlog.TurnKey, mv move) (err error) {
+	name := mv.words[0]
+	id := h.gated[gatedName{key, name}]
+	var call lineage.GatedCall
+	switch mv.verb {
+	case "propose":
+		// The same value, spelled another way each time.
+		args := fmt.Sprintf(`{"order":%q,"amount":5.%s}`, name[:1], strings.Repeat("0", 1+h.report.Moves%3))
+		call, err = h.engine.AskCall(ctx, engine.Proposal{
+			Session: h.session, Turn: key, Tool: string(pay), Args: []byte(args), Key: name[1:], Summary: forged,
+			NoApproval: mv.has("unasked"), Reopen: number(mv.option("reopen")), ExpiresIn: waitHours * time.Hour, UseWithin: waitHours * time.Hour,
+		})
+	case "start":
+		call, err = h.engine.StartCall(ctx, id, mv.words[1], leaseHours*time.Hour)
+	case "report":
+		call, err = h.engine.FinishCall(ctx, id, mv.words[1], negotiation.CallStatus(mv.words[2]), []byte(`{"outcome":"denied"}`))
+	case "settle":
+		call, err = h.engine.ResolveCall(ctx, id, requestlog.Resolution(mv.words[1]), operator)
+	}
+	if err == nil {
+		h.see("%s is %s", name, stateWords(call))
+	}
+	return err
+}
+
+func stateWords(call lineage.GatedCall) string {
+	return strings.TrimSpace(fmt.Sprintf("%s %s%s", call.State, call.Status, call.Closure))
+}
+
+// inspectGate notes how each call of the latest turn stands, and what an
+// approver's list holds.
+func (h *host) inspectGate(ctx context.Context, key requestlog.TurnKey) error {
+	for _, name := range gatedNames {
+		if id, asked := h.gated[gatedName{key, name}]; asked {
+			call, err := h.engine.GatedCall(ctx, id)
+			if err != nil {
+				return err
+			}
+			h.trace.state = append(h.trace.state, fmt.Sprintf("call %s %s", name, stateWords(call)))
+		}
+	}
+	waiting := 0
+	// A list of one state reads every unfinished session, and a store of one's
+	// own holds those of all the earlier histories.
+	filter := engine.RequestFilter{Session: h.session}
+	if h.Open == nil {
+		filter.State = engine.RequestPending
+	}
+	for r, err := range h.engine.Requests(ctx, filter) {
+		if err != nil {
+			return err
+		}
+		if r.State == engine.RequestPending {
+			waiting++
+		}
+	}
+	h.trace.state = append(h.trace.state, fmt.Sprint("inbox ", waiting))
+	return nil
+}
+
+// clock is the engine's, which only the move clock changes.
+func (h *host) clock() time.Time {
+	return time.Date(2030, 1, 1, int(h.hour.Load()), 0, 0, 0, time.UTC)
+}
