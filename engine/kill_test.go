@@ -42,7 +42,12 @@ func beVictim(t *testing.T, path string) {
 		wg.Go(func() {
 			var err error
 			for err == nil {
-				err = victimTurn(t.Context(), e, requestlog.SessionID(fmt.Sprint("s", i)), filepath.Dir(path))
+				session := requestlog.SessionID(fmt.Sprint("s", i))
+				if i%4 == 0 {
+					err = victimGatedTurn(t.Context(), e, session)
+				} else {
+					err = victimTurn(t.Context(), e, session, filepath.Dir(path))
+				}
 			}
 			panic(err)
 		})
@@ -111,6 +116,57 @@ func victimCall(ctx context.Context, call *engine.Call, person engine.Client, tu
 	return call.Finish(ctx, "", nil)
 }
 
+// victimGatedTurn does the session's latest message again, as an agent that was
+// restarted would, and then begins the next.
+func victimGatedTurn(ctx context.Context, e *engine.Engine, session requestlog.SessionID) error {
+	sum, err := e.Summary(ctx, session)
+	if err != nil && !errors.Is(err, requestlog.ErrNotFound) {
+		return err
+	}
+	for order := 0; err == nil && order < 4; order++ {
+		args := fmt.Appendf(nil, `{"order":%d}`, order)
+		err = victimGatedCall(ctx, e, engine.Proposal{Session: session, Turn: sum.Turn.Began.Key, Tool: "refund", Args: args}, sum.Turn.ID)
+		if err != nil {
+			return err
+		}
+	}
+	_, err = e.BeginGated(ctx, engine.GatedTurn{Session: session, Key: requestlog.TurnKey(fmt.Sprint("m", sum.Head.Seq))})
+	return err
+}
+
+// victimGatedCall takes a call on from wherever the last victim left it. Its
+// attempt is always the same, so that it can finish what a dead worker started.
+func victimGatedCall(ctx context.Context, e *engine.Engine, p engine.Proposal, turn requestlog.TurnID) error {
+	call, err := e.AskCall(ctx, p)
+	if err == nil && call.State == negotiation.CallPending {
+		d := []negotiation.Decision{negotiation.AllowOnce, negotiation.AllowOnce, negotiation.DenyCall, negotiation.Deny}[rand.IntN(4)]
+		fmt.Println("prompt", turn)
+		fmt.Println("prompt", call.ID)
+		fmt.Println("said", string(d)+string(call.ID))
+		if _, err = e.Answer(ctx, call.Request, negotiation.Answer{Decision: d}); err != nil {
+			return err
+		}
+		if d.Refuses() {
+			fmt.Println("denied", call.ID)
+		}
+		if d == negotiation.Deny {
+			fmt.Println("denied", turn)
+		}
+		call, err = e.AskCall(ctx, p)
+	}
+	status := negotiation.CallUnknown
+	if err == nil && call.State == negotiation.CallAllowed {
+		if call, err = e.StartCall(ctx, call.ID, "worker", 0); err == nil {
+			fmt.Println("ask", call.ID)
+			status = negotiation.CallSucceeded
+		}
+	}
+	if err == nil && call.State == negotiation.CallRunning {
+		_, err = e.FinishCall(ctx, call.ID, "worker", status, nil)
+	}
+	return err
+}
+
 // A coroner holds all that a log's victims printed.
 type coroner struct {
 	heard  map[string]bool
@@ -131,7 +187,7 @@ func (c *coroner) hear(line string) error {
 	case what == "ask" && !c.heard["said allow_once"+which]:
 		return fmt.Errorf("call %s ran with no approval", which)
 	case what == "prompt" && c.heard["denied "+which]:
-		return fmt.Errorf("turn %s prompted after its denial", which)
+		return fmt.Errorf("%s prompted after its denial", which)
 	}
 	c.heard[line] = true
 	return nil

@@ -114,6 +114,39 @@ func ExampleFunc() {
 	// completed
 }
 
+// With NeedsApproval, a person sees each call's arguments before it runs.
+func ExampleFunc_needsApproval() {
+	ctx, dir := context.Background(), tempDir()
+	defer os.RemoveAll(dir)
+
+	type refundArgs struct {
+		Amount int `json:"amount"`
+	}
+	refund := toolruntime.Func[refundArgs, string]{
+		Name: "refund", Description: "Refund the order.", NeedsApproval: true,
+		Run: func(context.Context, *toolruntime.Call, refundArgs) (string, error) { return "paid", nil },
+	}
+	askUser := engine.ClientFunc(func(_ context.Context, r lineage.Request) (negotiation.Answer, error) {
+		fmt.Println(r.Tool, string(r.Args), r.Choices)
+		return negotiation.Answer{Decision: negotiation.DenyCall, Reason: "Refund 50, not 100."}, nil
+	})
+
+	eng, err := engine.Open(ctx, filepath.Join(dir, "agent.db"), engine.Config{})
+	check(err)
+	defer eng.Close()
+	seg, err := eng.Begin(ctx, engine.Turn{Session: "chat-7", NoWorkspace: true, Input: "Refund me."})
+	check(err)
+	rt, err := toolruntime.New(seg, toolruntime.Config{Tools: []toolruntime.Tool{refund}, Client: askUser})
+	check(err)
+	res, err := rt.Run(ctx, plays("refund", `{"amount":100}`))
+	check(err)
+	fmt.Println(res.Status)
+
+	// Output:
+	// refund {"amount":100} [allow_once deny_call deny deny_session]
+	// permission_handoff
+}
+
 // plays stands for a model, such as one from package openai. It makes one call,
 // and then says that it is done.
 func plays(tool, args string) toolruntime.Model {
