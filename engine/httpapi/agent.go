@@ -1,0 +1,117 @@
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+	"time"
+
+	"github.com/turnstate/turnstate/engine"
+	"github.com/turnstate/turnstate/lineage"
+	"github.com/turnstate/turnstate/negotiation"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+type endBody struct {
+	Session requestlog.SessionID `json:"session"`
+	Turn    requestlog.TurnKey   `json:"turn" jsonschema:"Your own id for the user's message. It must be the same on a retry."`
+}
+
+type beginBody struct {
+	endBody
+	Input string `json:"input,omitzero" jsonschema:"The user's message, which an approver is shown."`
+}
+
+func (c caller) begin(_ string, b beginBody) (engine.TurnReport, error) {
+	return c.shownTurn(c.engine.BeginGated(c.ctx, engine.GatedTurn{Session: c.stored(b.Session), Key: b.Turn, Input: b.Input}))
+}
+
+func (c caller) end(_ string, b endBody) (engine.TurnReport, error) {
+	return c.shownTurn(c.engine.EndGated(c.ctx, c.stored(b.Session), b.Turn))
+}
+
+type askBody struct {
+	Session   requestlog.SessionID `json:"session"`
+	Turn      requestlog.TurnKey   `json:"turn"`
+	Tool      string               `json:"tool"`
+	Args      json.RawMessage      `json:"args"` // kept as text, so that no number passes through a float
+	Key       string               `json:"key,omitzero" jsonschema:"Tells apart calls that are the same on purpose."`
+	Summary   string               `json:"summary,omitzero" jsonschema:"Describes the call to the approver."`
+	Ask       *bool                `json:"ask,omitzero" jsonschema:"False lets it run with no answer, unless a rule needs one. Default true."`
+	Reopen    int                  `json:"reopen,omitzero" jsonschema:"The round in which the call closed, to begin the next."`
+	ExpiresIn *float64             `json:"expires_in,omitzero" jsonschema:"Seconds to answer in: 1 to 30 days, by default 24 hours."`
+	UseWithin *float64             `json:"use_within,omitzero" jsonschema:"Seconds that an approval lasts: 1 to 30 days, by default 24 hours."`
+	Wait      float64              `json:"wait,omitzero" jsonschema:"Seconds, at most 30, to hold the reply while the call is pending or running."`
+}
+
+func (c caller) ask(_ string, b askBody) (call lineage.GatedCall, _ error) {
+	expiresIn, expiresErr := seconds("expires_in", b.ExpiresIn)
+	useWithin, useErr := seconds("use_within", b.UseWithin)
+	switch err := cmp.Or(expiresErr, useErr); {
+	case err != nil:
+		return call, err
+	case b.Args == nil:
+		return call, invalid("args is missing; for a tool that takes none, send {}")
+	case b.Wait < 0 || b.Wait > maxWait.Seconds():
+		return call, invalid("wait is %v, and must be from 0 to %v seconds", b.Wait, maxWait.Seconds())
+	}
+	if b.Wait > 0 { // before asking, since an error must change nothing
+		select {
+		case c.held <- struct{}{}:
+			defer func() { <-c.held }()
+		default:
+			return call, newProblem(http.StatusTooManyRequests, codeLimit, "the server holds its limit of %d replies; ask again later, or with no wait", maxHeld)
+		}
+	}
+	call, err := c.engine.AskCall(c.ctx, engine.Proposal{
+		Session: c.stored(b.Session), Turn: b.Turn, Tool: b.Tool, Args: b.Args, Key: b.Key, Summary: b.Summary, By: c.name,
+		NoApproval: b.Ask != nil && !*b.Ask, Reopen: b.Reopen, ExpiresIn: expiresIn, UseWithin: useWithin,
+	})
+	if b.Wait > 0 && (call.State == negotiation.CallPending || call.State == negotiation.CallRunning) {
+		call, err = c.hold(call, time.Duration(b.Wait*float64(time.Second)))
+	}
+	return c.shownCall(call, err)
+}
+
+// hold returns the call once it has moved on, or as it stands when the time is up
+// or the handler closes.
+func (c caller) hold(call lineage.GatedCall, wait time.Duration) (lineage.GatedCall, error) {
+	ctx, cancel := context.WithTimeout(c.ctx, wait)
+	defer cancel()
+	defer context.AfterFunc(c.life, cancel)()
+	latest, err := c.engine.WaitCall(ctx, call.ID)
+	switch {
+	case err == nil || ctx.Err() == nil:
+		return latest, err
+	case latest.ID == "":
+		return call, nil
+	}
+	return latest, nil
+}
+
+type startBody struct {
+	Attempt string   `json:"attempt" jsonschema:"A random, secret id for this invocation of the tool."`
+	Lease   *float64 `json:"lease,omitzero" jsonschema:"Seconds until the call is in doubt: 1 to 24 hours, by default 5 minutes."`
+}
+
+func (c caller) start(id requestlog.CallID, b startBody) (lineage.GatedCall, error) {
+	lease, err := seconds("lease", b.Lease)
+	if err := cmp.Or(err, c.ownsCall(id)); err != nil {
+		return lineage.GatedCall{}, err
+	}
+	return c.shownCall(c.engine.StartCall(c.ctx, id, b.Attempt, lease))
+}
+
+type finishBody struct {
+	Attempt string                 `json:"attempt"`
+	Status  negotiation.CallStatus `json:"status"`
+	Result  json.RawMessage        `json:"result,omitzero" jsonschema:"Any JSON value. Whoever asks for the call again gets it."`
+}
+
+func (c caller) finish(id requestlog.CallID, b finishBody) (lineage.GatedCall, error) {
+	if err := c.ownsCall(id); err != nil {
+		return lineage.GatedCall{}, err
+	}
+	return c.shownCall(c.engine.FinishCall(c.ctx, id, b.Attempt, b.Status, b.Result))
+}

@@ -1,0 +1,122 @@
+package httpapi
+
+import (
+	"errors"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/turnstate/turnstate/engine"
+	"github.com/turnstate/turnstate/lineage"
+	"github.com/turnstate/turnstate/negotiation"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+type requestDetail struct {
+	engine.RequestReport
+	Earlier []lineage.GatedCall `json:"earlier" jsonschema:"The session's last other calls of the tool, newest first, with no results."`
+}
+
+func (c caller) getRequest(id requestlog.RequestID, _ url.Values) (requestDetail, error) {
+	report, err := c.request(id)
+	if err != nil {
+		return requestDetail{}, err
+	}
+	calls, err := c.recentCalls(report.Session, report.Tool, maxEarlier+1)
+	calls = slices.DeleteFunc(calls, func(call lineage.GatedCall) bool { return call.ID == report.Call })
+	return requestDetail{report, append([]lineage.GatedCall{}, calls[:min(len(calls), maxEarlier)]...)}, err
+}
+
+type answerBody struct {
+	Decision negotiation.Decision `json:"decision" jsonschema:"One of the request's choices."`
+	Reason   string               `json:"reason,omitzero" jsonschema:"The model is told it."`
+}
+
+func (c caller) answer(id requestlog.RequestID, b answerBody) (engine.RequestReport, error) {
+	if err := c.ownsRequest(id); err != nil {
+		return engine.RequestReport{}, err
+	}
+	_, err := c.engine.Answer(c.ctx, id, negotiation.Answer{Decision: b.Decision, Reason: b.Reason, By: c.name})
+	lost, settled := errors.AsType[*engine.Settled](err)
+	if err != nil && !settled {
+		return engine.RequestReport{}, err
+	}
+	report, err := c.request(id)
+	if err == nil && settled {
+		p := newProblem(http.StatusConflict, codeSettled, "%v", lost)
+		p.Request = &report
+		return engine.RequestReport{}, p
+	}
+	return report, err
+}
+
+type resolveBody struct {
+	Resolution requestlog.Resolution `json:"resolution" jsonschema:"A wrong not_happened is the one way to run a call twice."`
+	Reason     string                `json:"reason,omitzero"`
+}
+
+func (c caller) resolve(id requestlog.CallID, b resolveBody) (lineage.GatedCall, error) {
+	if err := c.ownsCall(id); err != nil {
+		return lineage.GatedCall{}, err
+	}
+	return c.shownCall(c.engine.ResolveCall(c.ctx, id, b.Resolution, engine.Operator{By: c.name, Why: b.Reason}))
+}
+
+// A standing is how a session and its latest turn stand.
+type standing struct {
+	engine.TurnReport
+	Time        time.Time           `json:"time" jsonschema:"Of its last record."`
+	Denial      *lineage.Denial     `json:"denial,omitzero"`
+	DeniedTools []string            `json:"denied_tools" jsonschema:"Denied by an answer, or by the host's rules, which cannot be lifted."`
+	Calls       []lineage.GatedCall `json:"calls" jsonschema:"Those that await an answer, a start or a result."`
+	Parked      lineage.Reason      `json:"parked,omitzero" jsonschema:"Why a turn that runs in segments cannot continue."`
+
+	head requestlog.Seq
+}
+
+func (c caller) getSession(name requestlog.SessionID, _ url.Values) (standing, error) {
+	boundary, err := c.engine.Boundary(c.ctx, c.stored(name))
+	if err != nil {
+		return standing{}, err
+	}
+	sum, err := c.engine.Summary(c.ctx, c.stored(name))
+	if err != nil {
+		return standing{}, err
+	}
+	if sum.Turn.Began == nil { // it was retired or damaged since the first read
+		return standing{}, sum.Parked
+	}
+	s := standing{
+		TurnReport: engine.TurnReport{Session: name, Turn: sum.Turn.Began.Key, Status: sum.Turn.Status, Denied: sum.Denial != nil},
+		Time:       sum.Time, Denial: sum.Denial, DeniedTools: []string{}, Calls: []lineage.GatedCall{}, head: sum.Head.Seq,
+	}
+	if sum.Parked != nil {
+		s.Parked = sum.Parked.Reason
+	}
+	for _, action := range boundary.Deny.Actions {
+		if tool, ok := action.Tool(); ok {
+			s.DeniedTools = append(s.DeniedTools, tool)
+		}
+	}
+	for _, call := range sum.Calls {
+		call.Session = name
+		s.Calls = append(s.Calls, call)
+	}
+	return s, nil
+}
+
+type liftBody struct {
+	Tool string `json:"tool"`
+}
+
+func (c caller) lift(name requestlog.SessionID, b liftBody) (standing, error) {
+	if b.Tool == "" {
+		return standing{}, invalid("the tool has no name")
+	}
+	tool := negotiation.Expansion{Actions: []negotiation.Action{negotiation.ToolAction(b.Tool)}}
+	if err := c.engine.ChangeBoundary(c.ctx, c.stored(name), engine.Change{Lift: tool, By: c.name}); err != nil {
+		return standing{}, err
+	}
+	return c.getSession(name, nil)
+}

@@ -1,0 +1,68 @@
+package httpapi
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/turnstate/turnstate/internal/input/token"
+)
+
+// A Role is what an identity may do. It has exactly one, so an agent can never answer.
+type Role string
+
+// The roles.
+const (
+	Agent    Role = "agent"    // begins turns, and asks for, starts and finishes calls
+	Approver Role = "approver" // lists, answers and resolves
+)
+
+// An Identity is who a request is from.
+type Identity struct {
+	// Name is recorded as who asked or answered.
+	Name string
+	Role Role
+	// Tenant, if set, limits it to the sessions whose id starts with Tenant + "/",
+	// which it names without that prefix. It matches [a-z0-9_-]{1,64}.
+	Tenant string
+}
+
+// ErrUnauthorized is what [Config.Authenticate] returns for a request from nobody that it knows.
+var ErrUnauthorized = errors.New("the request has no valid credentials")
+
+func storedTokens(settings token.Settings) func(*http.Request) (Identity, error) {
+	return func(r *http.Request) (Identity, error) {
+		scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		if !strings.EqualFold(scheme, "Bearer") {
+			return Identity{}, ErrUnauthorized
+		}
+		t, err := token.Check(r.Context(), settings, strings.TrimSpace(secret))
+		if errors.Is(err, token.ErrUnknown) {
+			return Identity{}, ErrUnauthorized
+		}
+		return Identity{Name: t.Name, Role: Role(t.Role), Tenant: t.Tenant}, err
+	}
+}
+
+// admit returns the caller of a request that needs this role.
+func (h *Handler) admit(r *http.Request, role Role) (caller, error) {
+	who, err := h.config.Authenticate(r)
+	if err == nil {
+		err = errors.Join(token.CheckName(who.Name), token.CheckTenant(who.Tenant))
+	}
+	switch {
+	case errors.Is(err, ErrUnauthorized):
+		return caller{}, newProblem(http.StatusUnauthorized, codeUnauthorized, "send a valid token as \"Authorization: Bearer TOKEN\"")
+	case err != nil:
+		h.warn(fmt.Errorf("authenticating: %w", err))
+		return caller{}, unavailable()
+	case who.Role != role:
+		return caller{}, newProblem(http.StatusForbidden, codeWrongRole, "this needs the role %s, and %q has the role %s", role, who.Name, who.Role)
+	}
+	c := caller{Handler: h, ctx: r.Context(), name: who.Name}
+	if who.Tenant != "" {
+		c.prefix = who.Tenant + "/"
+	}
+	return c, nil
+}

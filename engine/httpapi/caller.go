@@ -1,0 +1,124 @@
+package httpapi
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"strings"
+
+	"github.com/turnstate/turnstate/engine"
+	"github.com/turnstate/turnstate/lineage"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+// A caller is the handler as one authenticated request sees it. This file is the
+// whole rule of tenants: a session's name gains the prefix on its way in and
+// loses it on its way out, and an id from another tenant is not found.
+type caller struct {
+	*Handler
+	ctx    context.Context
+	name   string
+	prefix string // "TENANT/", or empty
+}
+
+// stored returns the id that the log has for one of the caller's sessions.
+func (c caller) stored(name requestlog.SessionID) requestlog.SessionID {
+	if name == "" {
+		return "" // the prefix alone would pass for an id
+	}
+	return requestlog.SessionID(c.prefix) + name
+}
+
+// shown returns the caller's name for a session of the log, and whether it may see it.
+func (c caller) shown(id requestlog.SessionID) (requestlog.SessionID, bool) {
+	name, own := strings.CutPrefix(string(id), c.prefix)
+	return requestlog.SessionID(name), own
+}
+
+func (c caller) shownCall(call lineage.GatedCall, err error) (lineage.GatedCall, error) {
+	var own bool
+	call.Session, own = c.shown(call.Session)
+	if err == nil && !own {
+		return lineage.GatedCall{}, requestlog.ErrNotFound
+	}
+	return call, err
+}
+
+func (c caller) shownTurn(turn engine.TurnReport, err error) (engine.TurnReport, error) {
+	turn.Session, _ = c.shown(turn.Session)
+	return turn, err
+}
+
+func (c caller) call(id requestlog.CallID) (lineage.GatedCall, error) {
+	return c.shownCall(c.engine.GatedCall(c.ctx, id))
+}
+
+func (c caller) request(id requestlog.RequestID) (engine.RequestReport, error) {
+	report, err := c.engine.RequestReport(c.ctx, id)
+	var own bool
+	report.Session, own = c.shown(report.Session)
+	if err == nil && !own {
+		return engine.RequestReport{}, requestlog.ErrNotFound
+	}
+	return report, err
+}
+
+// ownsCall must pass before a call is changed by its id. A call never moves to
+// another session, so the check cannot go stale.
+func (c caller) ownsCall(id requestlog.CallID) (err error) {
+	if c.prefix != "" {
+		_, err = c.call(id)
+	}
+	return err
+}
+
+// ownsRequest is [caller.ownsCall] for a request.
+func (c caller) ownsRequest(id requestlog.RequestID) (err error) {
+	if c.prefix != "" {
+		_, err = c.request(id)
+	}
+	return err
+}
+
+func (c caller) requests(f engine.RequestFilter) iter.Seq2[engine.RequestReport, error] {
+	f.Session, f.Prefix = c.stored(f.Session), c.prefix
+	return func(yield func(engine.RequestReport, error) bool) {
+		for report, err := range c.engine.Requests(c.ctx, f) {
+			report.Session, _ = c.shown(report.Session)
+			if !yield(report, err) {
+				return
+			}
+		}
+	}
+}
+
+// doubts returns the calls in doubt. With a damaged session it returns the rest too.
+func (c caller) doubts() ([]lineage.GatedCall, error) {
+	calls, err := c.engine.CallsInDoubt(c.ctx, c.prefix)
+	for i := range calls {
+		calls[i].Session, _ = c.shown(calls[i].Session)
+	}
+	return calls, err
+}
+
+// recentCalls returns a session's last calls of one tool, with no results.
+func (c caller) recentCalls(session requestlog.SessionID, tool string, limit int) ([]lineage.GatedCall, error) {
+	calls, err := c.engine.RecentCalls(c.ctx, c.stored(session), tool, limit)
+	for i := range calls {
+		calls[i].Session, calls[i].Result = session, nil
+	}
+	if isGone(err) {
+		return nil, nil // its requests stay readable, and none can be answered
+	}
+	return calls, err
+}
+
+// words returns the text of an engine's error, in which session ids are quoted.
+func (c caller) words(err error) string {
+	return strings.ReplaceAll(err.Error(), `session "`+c.prefix, `session "`)
+}
+
+func isGone(err error) bool {
+	p, parked := errors.AsType[*lineage.Parked](err)
+	return parked && (p.Reason == lineage.SessionPruned || p.Reason == lineage.SessionSalvaged)
+}

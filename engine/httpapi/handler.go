@@ -1,0 +1,114 @@
+package httpapi
+
+import (
+	"context"
+	"errors"
+	"log"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/turnstate/turnstate/engine"
+	"github.com/turnstate/turnstate/toolruntime/environment"
+)
+
+// Config configures a [Handler]. It needs Authenticate or Settings.
+type Config struct {
+	// Authenticate says who a request is from, or fails with [ErrUnauthorized]. Any
+	// other error is answered with 503. It is called for every request. The token
+	// that a browser signed in with is given to it as a bearer token.
+	//
+	// The default accepts the tokens that "turnstate token" keeps in Settings.
+	Authenticate func(*http.Request) (Identity, error)
+	// Settings are the log's: the Postgres store itself, or [environment.File] of a bbolt log.
+	Settings environment.Settings
+	// Warn is told of faults that no reply explains. They hold no token, argument
+	// or result. The default is package log.
+	Warn func(error)
+}
+
+// A Handler serves one engine. It is safe for concurrent use.
+type Handler struct {
+	engine  *engine.Engine
+	config  Config
+	mux     *http.ServeMux
+	origins http.CrossOriginProtection
+	held    chan struct{} // has an entry for each held reply
+
+	life       context.Context // ends at Close
+	stop       context.CancelFunc
+	background sync.WaitGroup
+
+	mu       sync.Mutex // guards what follows
+	warned   map[string]bool
+	warnedAt time.Time
+}
+
+// New returns a handler for the engine. Until [Handler.Close] it also sweeps the
+// engine's deadlines.
+func New(eng *engine.Engine, config Config) (*Handler, error) {
+	if eng == nil {
+		return nil, errors.New("a handler needs an engine, and got nil")
+	}
+	if config.Authenticate == nil {
+		if config.Settings == nil {
+			return nil, errors.New("a handler needs Authenticate, or the Settings that hold its tokens")
+		}
+		config.Authenticate = storedTokens(config.Settings)
+	}
+	if config.Warn == nil {
+		config.Warn = func(err error) { log.Print("turnstate: ", err) }
+	}
+	h := &Handler{engine: eng, config: config, mux: http.NewServeMux(), held: make(chan struct{}, maxHeld)}
+	h.life, h.stop = context.WithCancel(context.Background())
+	h.mountAPI()
+	h.background.Go(h.sweep)
+	return h, nil
+}
+
+// ServeHTTP answers one request.
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	if h.origins.Check(r) != nil {
+		writeProblem(w, newProblem(http.StatusForbidden, codeUnauthorized, "a page of another site cannot send this request"))
+		return
+	}
+	h.mux.ServeHTTP(w, r)
+}
+
+// Close gives each held reply its present state, and stops the background work.
+// It closes no request and leaves the engine open. Later replies are not held.
+func (h *Handler) Close() {
+	h.stop()
+	h.background.Wait()
+}
+
+func (h *Handler) sweep() {
+	for tick := time.Tick(sweepEvery); ; {
+		select {
+		case <-h.life.Done():
+			return
+		case <-tick:
+			h.warn(h.engine.Sweep(h.life))
+		}
+	}
+}
+
+// warn reports a fault, unless it was reported a moment ago. An outage would
+// otherwise write a line for every request.
+func (h *Handler) warn(err error) {
+	if err == nil || errors.Is(err, context.Canceled) {
+		return
+	}
+	h.mu.Lock()
+	if time.Since(h.warnedAt) > warnEvery {
+		h.warned, h.warnedAt = map[string]bool{}, time.Now()
+	}
+	repeated := h.warned[err.Error()]
+	h.warned[err.Error()] = true
+	h.mu.Unlock()
+	if !repeated {
+		h.config.Warn(err)
+	}
+}

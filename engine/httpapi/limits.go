@@ -1,0 +1,22 @@
+package httpapi
+
+import "time"
+
+const (
+	// maxBody fits the largest result, 1 MiB, with room to spare.
+	maxBody = 2 << 20
+	// maxWait is how long a reply may be held. Proxies commonly give up after a minute.
+	maxWait = 30 * time.Second
+	// maxHeld bounds the held replies, each of which costs a goroutine and a connection.
+	maxHeld = 4096
+	// A page of a list has defaultPage entries unless more are asked for.
+	defaultPage, maxPage = 50, 500
+	// maxPageBytes ends a page early, so that large arguments cannot make a reply of gigabytes.
+	maxPageBytes = 16 << 20
+	// maxEarlier is how many of the session's other calls come with a request.
+	maxEarlier = 10
+	// sweepEvery is how often passed deadlines are recorded.
+	sweepEvery = time.Second
+	// warnEvery is how often one fault is reported while it lasts.
+	warnEvery = time.Minute
+)

@@ -1,0 +1,138 @@
+package httpapi
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/turnstate/turnstate/engine"
+	"github.com/turnstate/turnstate/lineage"
+	"github.com/turnstate/turnstate/negotiation"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+type requestPage struct {
+	Requests []engine.RequestReport `json:"requests"`
+	Cursor   requestlog.RequestID   `json:"cursor,omitzero" jsonschema:"Gives the next page. The last page has none."`
+}
+
+func (c caller) listRequests(_ string, query url.Values) (requestPage, error) {
+	filter, filterErr := filterOf(query)
+	limit, limitErr := limitOf(query)
+	if err := cmp.Or(filterErr, limitErr); err != nil {
+		return requestPage{}, err
+	}
+	page, err := c.pageOfRequests(filter, limit)
+	return page, c.partial(page, err)
+}
+
+// pageOfRequests goes on past a damaged session, and returns its error with the rest.
+func (c caller) pageOfRequests(filter engine.RequestFilter, limit int) (page requestPage, damage error) {
+	page.Requests = []engine.RequestReport{}
+	size := 0
+	for report, err := range c.requests(filter) {
+		switch {
+		case isDamage(err):
+			damage = err
+		case err != nil:
+			return requestPage{}, err
+		case len(page.Requests) == limit || size > maxPageBytes:
+			page.Cursor = page.Requests[len(page.Requests)-1].ID
+			return page, damage
+		default:
+			page.Requests = append(page.Requests, report)
+			size += len(report.Args) + len(report.Input)
+		}
+	}
+	return page, damage
+}
+
+// partial makes a list that lacks a damaged session an error, and lets the error
+// carry the rest, so that one session does not hide the others.
+func (c caller) partial(page any, err error) error {
+	if !isDamage(err) {
+		return err
+	}
+	p := c.explain(err)
+	p.Partial = page
+	return p
+}
+
+func filterOf(query url.Values) (engine.RequestFilter, error) {
+	since, sinceErr := timeOf(query, "since")
+	until, untilErr := timeOf(query, "until")
+	var cursorErr error
+	if cursor := query.Get("cursor"); cursor != "" && uuid.Validate(cursor) != nil {
+		cursorErr = badCursor()
+	}
+	return engine.RequestFilter{
+		State: engine.RequestState(query.Get("state")), Since: since, Until: until, By: query.Get("by"), Tool: query.Get("tool"),
+		Session: requestlog.SessionID(query.Get("session")), Before: requestlog.RequestID(query.Get("cursor")),
+	}, cmp.Or(sinceErr, untilErr, cursorErr)
+}
+
+func timeOf(query url.Values, name string) (time.Time, error) {
+	text := query.Get(name)
+	if text == "" {
+		return time.Time{}, nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateOnly} {
+		if t, err := time.Parse(layout, text); err == nil {
+			return t, nil
+		}
+	}
+	return time.Time{}, invalid("%s is %.80q, and must be a date or a time such as 2026-01-31T09:00:00Z; write a + as %%2B", name, text)
+}
+
+func limitOf(query url.Values) (int, error) {
+	limit, err := strconv.Atoi(cmp.Or(query.Get("limit"), strconv.Itoa(defaultPage)))
+	if err != nil || limit < 1 || limit > maxPage {
+		return 0, invalid("limit must be a number from 1 to %d", maxPage)
+	}
+	return limit, nil
+}
+
+func badCursor() error { return invalid("the cursor is not one that this list gave") }
+
+type callPage struct {
+	Calls  []lineage.GatedCall `json:"calls"`
+	Cursor string              `json:"cursor,omitzero" jsonschema:"Gives the next page. The last page has none."`
+}
+
+// A call's cursor sorts as the list does, so it holds even if that call is resolved meanwhile.
+const callCursor = "%020d.%s"
+
+func cursorOf(call lineage.GatedCall) string {
+	return fmt.Sprintf(callCursor, call.Until.UnixNano(), call.ID)
+}
+
+func (c caller) listCalls(_ string, query url.Values) (callPage, error) {
+	limit, err := limitOf(query)
+	cursor := query.Get("cursor")
+	_, cursorErr := fmt.Sscanf(cursor, callCursor, new(int64), new(string))
+	switch {
+	case err != nil:
+		return callPage{}, err
+	case query.Get("state") != string(negotiation.CallInDoubt):
+		return callPage{}, invalid("only the calls in doubt can be listed; add state=in_doubt")
+	case cursor != "" && cursorErr != nil:
+		return callPage{}, badCursor()
+	}
+	calls, err := c.doubts()
+	page, size := callPage{Calls: []lineage.GatedCall{}}, 0
+	for _, call := range calls {
+		if cursor != "" && cursorOf(call) >= cursor {
+			continue
+		}
+		if len(page.Calls) == limit || size > maxPageBytes {
+			page.Cursor = cursorOf(page.Calls[len(page.Calls)-1])
+			break
+		}
+		page.Calls, size = append(page.Calls, call), size+len(call.Args)
+	}
+	return page, c.partial(page, err)
+}
