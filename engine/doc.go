@@ -21,7 +21,7 @@
 //  2. Before each model step read [Segment.View], and offer no tools if it is final.
 //  3. Record each model response with [Segment.Step].
 //  4. Run a call only after [Call.Start] permits it, and only within the permit.
-//     To ask for more, use [Call.Ask].
+//     To ask for more, use [Call.Ask]. To approve the call itself, use [Call.AskApproval].
 //  5. Give every call a result with [Call.Finish], a refused one too.
 //  6. End the segment with [Segment.Finish] or [Segment.End].
 //
