@@ -87,7 +87,11 @@ func bwrapArgs(c sandbox.Command) []string {
 	args := []string{"--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc", "--die-with-parent", "--new-session",
 		"--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev", "--chdir", c.Dir}
 	for _, e := range c.Boundary.Allow.Paths {
-		args = append(args, map[negotiation.Access]string{negotiation.Read: "--ro-bind", negotiation.Write: "--bind"}[e.Access], e.Path, e.Path)
+		bind := "--ro-bind"
+		if e.Access == negotiation.Write {
+			bind = "--bind"
+		}
+		args = append(args, bind, e.Path, e.Path)
 	}
 	for _, name := range []string{"/bin", "/sbin", "/lib", "/lib64"} {
 		if target, err := os.Readlink(name); err == nil {

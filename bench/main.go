@@ -81,12 +81,12 @@ func (b *bench) all() error {
 	if err := b.launches(); err != nil { // first, since a launch copies its host's page tables
 		return err
 	}
-	if b.wants(readRows...) || b.wants(writeRows...) || b.wants(commitRows()...) {
+	if b.wants(readRows...) || b.wants(writeRows...) || b.wants(commitRows()...) || b.wants(listRows...) {
 		f, err := b.fixture()
 		if err != nil {
 			return fmt.Errorf("building the logs: %w", err)
 		}
-		for _, group := range []func(*fixture) error{b.restores, b.opens, b.writes, b.commits, b.disk} {
+		for _, group := range []func(*fixture) error{b.restores, b.history, b.opens, b.writes, b.commits, b.disk, b.inbox} {
 			if err := group(f); err != nil {
 				return err
 			}

@@ -28,32 +28,47 @@ func (b *bench) restores(f *fixture) error {
 	if !b.wants(restoreBySize, restoreByChain) {
 		return nil
 	}
-	big, err := engine.Open(b.ctx, f.big, readOnly)
+	big, err := requestlog.OpenBolt(f.big, requestlog.OpenRead)
 	if err != nil {
 		return err
 	}
 	defer big.Close()
-	small, err := engine.Open(b.ctx, f.small, readOnly)
+	small, err := requestlog.OpenBolt(f.small, requestlog.OpenRead)
 	if err != nil {
 		return err
 	}
 	defer small.Close()
-	// An engine keeps no session that is not in use, so each summary is a whole restore.
-	restore := func(eng *engine.Engine, session requestlog.SessionID, records int) contender {
-		return timed(20_000/records, func() error {
-			s, err := eng.Summary(b.ctx, session)
-			if got := int(s.Head.Seq-s.Turn.Seq) + 1; err == nil && (!s.Ready() || got != records) {
-				return fmt.Errorf("restored %d records of %s, which is %s", got, session, s.Turn.Status)
-			}
-			return err
-		})
-	}
-	ms, err := b.race(2*b.rounds, restore(small, chain100, 100), restore(big, chain100, 100), restore(big, chain1000, 1000))
+	ms, err := b.race(2*b.rounds, b.restore(small, chain100, 100), b.restore(big, chain100, 100), b.restore(big, chain1000, 1000))
 	if err == nil {
 		b.report(restoreBySize, ms[1], ms[0])
 		b.report(restoreByChain, ms[2], ms[1])
 	}
 	return err
+}
+
+// restore times the first summary of a session. An engine remembers sessions, so
+// each is taken by a new one, whose making is not timed.
+func (b *bench) restore(log requestlog.Store, session requestlog.SessionID, records int) contender {
+	const times = 20
+	return func() (float64, error) {
+		var took time.Duration
+		for range times {
+			eng, err := engine.New(b.ctx, log, readOnly)
+			if err != nil {
+				return 0, err
+			}
+			start := time.Now()
+			s, err := eng.Summary(b.ctx, session)
+			took += time.Since(start)
+			if err != nil {
+				return 0, err
+			}
+			if got := int(s.Head.Seq-s.Turn.Seq) + 1; !s.Ready() || got != records {
+				return 0, fmt.Errorf("restored %d records of %s, which is %s", got, session, s.Turn.Status)
+			}
+		}
+		return milliseconds(took) / times, nil
+	}
 }
 
 func (b *bench) opens(f *fixture) error {

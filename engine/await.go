@@ -21,7 +21,7 @@ import (
 func (g *Segment) await(ctx context.Context, r *lineage.Request, client Client) (*lineage.Request, error) {
 	defer g.session.engine.acquire(g.session.id).release() // the segment may end while we wait
 	ctx, stop := g.askContext(ctx, r)
-	answered := g.prompt(ctx, stop, *copyRequest(r), client)
+	answered := g.prompt(ctx, stop, r, client)
 	watchErr := g.watch(ctx, r.ID)
 	stop(nil)
 	if err := errors.Join(watchErr, g.collect(context.WithoutCancel(ctx), r.ID, answered)); err != nil {
@@ -53,7 +53,7 @@ func (g *Segment) askContext(ctx context.Context, r *lineage.Request) (context.C
 
 // prompt asks the client on another goroutine, and then calls stop. By then the
 // channel holds the client's answer, if it gave one, and is closed.
-func (g *Segment) prompt(ctx context.Context, stop context.CancelCauseFunc, r lineage.Request, client Client) <-chan negotiation.Answer {
+func (g *Segment) prompt(ctx context.Context, stop context.CancelCauseFunc, r *lineage.Request, client Client) <-chan negotiation.Answer {
 	answered := make(chan negotiation.Answer, 1)
 	go func() {
 		// Deferred, since a client may end its goroutine, as t.Fatal does.
@@ -113,6 +113,9 @@ func (g *Segment) closeIfPending(ctx context.Context, id requestlog.RequestID) (
 		}
 		g.suspending = true
 		return nil, ErrSuspend
+	}
+	if g.result == nil && !isPending(state, id) {
+		return state.Request(id), nil
 	}
 	err := g.record(context.WithoutCancel(ctx), func(d *draft) error {
 		if isPending(&d.State, id) {

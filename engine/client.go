@@ -53,7 +53,7 @@ var (
 )
 
 // consult returns the client's valid answer, or else why there is none.
-func (e *Engine) consult(ctx context.Context, r lineage.Request, client Client) (answer negotiation.Answer, err error) {
+func (e *Engine) consult(ctx context.Context, r *lineage.Request, client Client) (answer negotiation.Answer, err error) {
 	if client == nil {
 		return answer, errUnattended
 	}
@@ -66,8 +66,7 @@ func (e *Engine) consult(ctx context.Context, r lineage.Request, client Client) 
 			answer, err = dismiss(fmt.Errorf("the client panicked: %v", p))
 		}
 	}()
-	choices := slices.Clone(r.Choices) // the client may change its copy
-	answer, err = client.Ask(ctx, r)
+	answer, err = client.Ask(ctx, *copyRequest(r))
 	switch {
 	case errors.Is(err, ErrSuspend):
 		return negotiation.Answer{}, ErrSuspend
@@ -81,8 +80,8 @@ func (e *Engine) consult(ctx context.Context, r lineage.Request, client Client) 
 	if err := answer.Validate(); err != nil {
 		return dismiss(fmt.Errorf("the client's answer is invalid: %w", err))
 	}
-	if !slices.Contains(choices, answer.Decision) {
-		return dismiss(notAChoice(r.ID, choices, answer.Decision))
+	if !slices.Contains(r.Choices, answer.Decision) {
+		return dismiss(notAChoice(r.ID, r.Choices, answer.Decision))
 	}
 	return answer, nil
 }

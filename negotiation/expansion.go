@@ -47,13 +47,13 @@ func (x Expansion) With(more Expansion) Expansion {
 // String lists x in words, for a person or a model, on one line. A path that
 // holds a line break or another unprintable character is quoted.
 func (x Expansion) String() string {
-	var parts []string
+	parts := make([]string, 0, len(x.Paths)+len(x.Hosts)+len(x.Actions)+1)
 	for _, e := range x.Paths {
 		path := e.Path
 		if strings.ContainsFunc(path, func(r rune) bool { return !strconv.IsGraphic(r) }) {
 			path = strconv.QuoteToGraphic(path)
 		}
-		parts = append(parts, fmt.Sprintf("%s %s (%s)", e.Access, path, e.Scope))
+		parts = append(parts, string(e.Access)+" "+path+" ("+string(e.Scope)+")")
 	}
 	if x.Network {
 		parts = append(parts, "network")
@@ -68,7 +68,7 @@ func (x Expansion) String() string {
 			parts = append(parts, fmt.Sprintf("action %q on %q", a.Name, a.Resource))
 		}
 	}
-	if parts == nil {
+	if len(parts) == 0 {
 		return "nothing"
 	}
 	return strings.Join(parts, ", ")
@@ -145,7 +145,9 @@ func without[T comparable](all, unwanted []T) []T {
 
 // appendNew adds the values that have lacks, and never writes into have.
 func appendNew[T comparable](have, more []T) []T {
-	have = slices.Clip(have)
+	if len(more) > 0 {
+		have = append(make([]T, 0, len(have)+len(more)), have...)
+	}
 	for _, v := range more {
 		if !slices.Contains(have, v) {
 			have = append(have, v)

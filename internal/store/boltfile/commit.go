@@ -107,7 +107,12 @@ func (f *File) restartJournal(tx *Tx) error {
 	if err != nil {
 		return err
 	}
-	j.own = f.journal.own || j.id != f.journal.id
+	isNew := j.id != f.journal.id
+	j.own = f.journal.own || isNew
+	if isNew && j.pages() == maxJournal { // it will stay, and be written over many times
+		start := j.at - sectorSize
+		uncache(f.file, start, tx.data[start:j.at+int64(j.size)])
+	}
 	f.journal, f.size = j, int64(len(tx.data))
 	f.backlog.Store(&backlog{after: tx.state.count})
 	return nil

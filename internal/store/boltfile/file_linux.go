@@ -26,3 +26,12 @@ func statAgain(name string, was fs.FileInfo) (same bool, size int64, err error) 
 	device := uint64(old.Dev) //nolint:unconvert // it is narrower on some processors
 	return now.Ino == old.Ino && unix.Mkdev(now.Dev_major, now.Dev_minor) == device, int64(now.Size), nil
 }
+
+// uncache asks the kernel to forget the pages at an offset of the file, which are
+// durable and also lie in the map. Written at once they are cached as one large
+// block, and that slows down every small write and sync within it.
+func uncache(file *os.File, offset int64, mapped []byte) {
+	// Both are only advice, and a failure costs only speed.
+	_ = unix.Madvise(mapped, unix.MADV_DONTNEED)
+	_ = unix.Fadvise(int(file.Fd()), offset, int64(len(mapped)), unix.FADV_DONTNEED)
+}

@@ -17,3 +17,5 @@ func statAgain(name string, was fs.FileInfo) (same bool, size int64, err error) 
 	}
 	return os.SameFile(was, now), now.Size(), nil
 }
+
+func uncache(*os.File, int64, []byte) {}
