@@ -71,6 +71,8 @@ type Engine struct {
 	cache   cache
 	board   board
 
+	listeners commitListeners
+
 	mu     sync.Mutex // guards what follows
 	server *remote.Server
 	closed bool
