@@ -69,8 +69,8 @@ func (d *draft) settle(chosen func(lineage.Call) bool) {
 		if call, _ := d.Call(open.ID); chosen(call) {
 			result := &requestlog.Finished{Call: call.ID, Tool: call.Tool, Hidden: call.Parent != ""}
 			result.Code, result.Note = d.cutOff(call)
-			if end := d.Outline().Ended; call.Started && end != nil && end.Status == negotiation.Interrupted && end.Why != "" {
-				result.Note += " After the crash, " + end.Why + "."
+			if call.Tidied != "" {
+				result.Note += " After the crash, " + call.Tidied + "."
 			}
 			if result.Hidden {
 				result.Note = ""

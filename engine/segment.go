@@ -117,6 +117,7 @@ func (g *Segment) live(state *lineage.State) negotiation.Boundary {
 	}
 	live := g.overlaid
 	live.Revision, live.Allow, live.Turn, live.Once = b.Revision, b.Allow.With(g.policy.Rules.Allow), b.Turn, b.Once
+	live.Links = slices.Concat(b.Links, live.Links) // the session's, and the rules'
 	return live
 }
 

@@ -30,6 +30,8 @@ type Call struct {
 	Unsure int `json:"unsure,omitzero"`
 	// Unregistered means that no tool had its name when it was made.
 	Unregistered bool `json:"unregistered,omitzero"`
+	// Tidied says what recovery put out of force after the call was cut off.
+	Tidied string `json:"tidied,omitzero"`
 
 	effects   bool
 	suspended bool                 // it was only waiting for an answer when its segment ended

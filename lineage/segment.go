@@ -66,6 +66,11 @@ func (s *State) end(e *requestlog.Ended) error {
 		s.updateUpward(r.Call, func(c *Call) { c.suspended = true })
 	}
 	s.turn.Status, s.turn.Ended = e.Status, e
+	if e.Status == negotiation.Interrupted && e.Why != "" {
+		for _, call := range s.InDoubt() {
+			s.update(call.ID, func(c *Call) { c.Tidied = e.Why })
+		}
+	}
 	if err := s.changeWithin(e.Boundary, s.boundary); err != nil {
 		return err
 	}

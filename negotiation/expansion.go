@@ -34,6 +34,7 @@ func (x Expansion) IsZero() bool {
 // With returns all that x or more allows. It leaves out each entry that an added
 // one makes redundant, and each added one that is redundant itself.
 func (x Expansion) With(more Expansion) Expansion {
+	x.Links = appendNew(x.Links, more.Links)
 	more = x.lacks(more)
 	x.Network = x.Network || more.Network
 	x.Paths = merge(x.Paths, more.Paths)

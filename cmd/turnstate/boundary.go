@@ -19,7 +19,11 @@ type boundaryCmd struct {
 	Revoke     []string `placeholder:"PATH" sep:"none" help:"Take back every grant at or below the path. Inside a wider grant, deny it."`
 	Deny       []string `placeholder:"PATH" sep:"none" help:"Deny reading and writing, so that it cannot even be asked for."`
 	Lift       []string `placeholder:"PATH" sep:"none" help:"Remove the path's deny entry."`
-	Network    *string  `placeholder:"on|off" enum:"on,off" help:"Allow the network, or take it back."`
+	Network    *string  `placeholder:"on|off" enum:"on,off" help:"Allow the whole network, or take back that and every host."`
+	AllowHost  []string `placeholder:"HOST" sep:"none" help:"Allow NAME, NAME:PORT, *.NAME or an address. With no port, ports 80 and 443."`
+	RevokeHost []string `placeholder:"HOST" sep:"none" help:"Take back every grant that the host matches. Inside a wider grant, deny it."`
+	DenyHost   []string `placeholder:"HOST" sep:"none" help:"Deny the host, even beside the whole network. With no port, every port."`
+	LiftHost   []string `placeholder:"HOST" sep:"none" help:"Remove the host's deny entry."`
 	By         string   `placeholder:"NAME" help:"Who made the change. Default: your user name."`
 }
 
@@ -29,7 +33,8 @@ func (*boundaryCmd) Help() string {
 Examples:
 
 	turnstate boundary
-	turnstate boundary --session chat-7 --allow-read /srv/docs --revoke ~/notes --network off`
+	turnstate boundary --session chat-7 --allow-read /srv/docs --revoke ~/notes --network off
+	turnstate boundary --allow-host registry.npmjs.org --deny-host '*.corp.example'`
 }
 
 func (c *boundaryCmd) Run(a *app) error {
@@ -64,8 +69,22 @@ func (c *boundaryCmd) change(a *app) (engine.Change, error) {
 	if c.Network != nil {
 		allow.Network, revoke.Network = *c.Network == "on", *c.Network == "off"
 	}
+	hostsErr := errors.Join(addHosts(&allow, "--allow-host", c.AllowHost), addHosts(&revoke, "--revoke-host", c.RevokeHost),
+		addHosts(&deny, "--deny-host", c.DenyHost), addHosts(&lift, "--lift-host", c.LiftHost))
 	return engine.Change{Allow: allow, Revoke: revoke, Deny: deny, Lift: lift, By: operatorFlags{By: c.By}.operator().By},
-		errors.Join(allowErr, revokeErr, denyErr, liftErr)
+		errors.Join(allowErr, revokeErr, denyErr, liftErr, hostsErr)
+}
+
+// addHosts adds a flag's hosts to x.
+func addHosts(x *negotiation.Expansion, flag string, names []string) error {
+	for _, name := range names {
+		parsed, err := negotiation.ParseHost(name)
+		if err != nil {
+			return usagef("%s: %w", flag, err)
+		}
+		x.Hosts = append(x.Hosts, parsed)
+	}
+	return nil
 }
 
 // grants reads --allow-read and --allow-write. Only a folder means all below it.
@@ -113,6 +132,9 @@ func (a *app) showBoundary(b negotiation.Boundary) {
 		}
 		for _, action := range x.Actions {
 			row("action  %q on %q", action.Name, action.Resource)
+		}
+		for _, h := range x.Hosts {
+			row("host    %s", h)
 		}
 		if x.Network {
 			row("network")

@@ -92,6 +92,9 @@ func (p *prompt) show(q negotiation.Question) {
 	for _, e := range q.Expansion.Paths {
 		item(string(e.Access), "%s%s", e.Path, note(e.Scope == negotiation.Subtree, "  and all below it"))
 	}
+	for _, h := range q.Expansion.Hosts {
+		item("host", "%s", h)
+	}
 	if q.Expansion.Network {
 		item("network", "any host")
 	}

@@ -42,7 +42,9 @@ type turnFlags struct {
 	MCP          string   `name:"mcp" placeholder:"FILE" help:"Offer the tools of the servers in this \"mcpServers\" JSON. They run in the sandbox. Give it again to resume."`
 	AllowRead    []string `placeholder:"PATH" sep:"none" help:"Allow reading this path, such as a server's program, for the rest of the session. Repeatable."`
 	AllowWrite   []string `placeholder:"PATH" sep:"none" help:"Allow reading and writing this path for the rest of the session. Repeatable."`
-	AllowNetwork bool     `help:"Allow the network for the rest of the session."`
+	AllowNetwork bool     `help:"Allow the whole network for the rest of the session."`
+	AllowHost    []string `placeholder:"HOST" sep:"none" help:"Allow NAME, NAME:PORT, *.NAME or an address for the rest of the session. With no port, ports 80 and 443. Repeatable."`
+	DenyHost     []string `placeholder:"HOST" sep:"none" help:"Deny this host for the rest of the session, even beside the whole network. Repeatable."`
 }
 
 // userFlags say who acts.
@@ -80,10 +82,11 @@ func (f *turnFlags) runner(a *app) (*host.Runner, error) {
 	allow, allowErr := a.grants(f.AllowRead, f.AllowWrite)
 	deny, denyErr := a.entries("--deny", negotiation.Read, f.Deny)
 	allow.Network = f.AllowNetwork
+	hostsErr := cmp.Or(addHosts(&allow, "--allow-host", f.AllowHost), addHosts(&deny, "--deny-host", f.DenyHost))
 	r.Change = engine.Change{Allow: allow, Deny: deny, By: whoami()}
 	client, clientErr := a.client(f.Ask)
 	r.Runtime.Client = client
-	if err := cmp.Or(allowErr, denyErr, clientErr, f.readTrust(r)); err != nil {
+	if err := cmp.Or(allowErr, denyErr, hostsErr, clientErr, f.readTrust(r)); err != nil {
 		return nil, err
 	}
 	return r, f.chooseTools(a, r)

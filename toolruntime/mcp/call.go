@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -33,20 +34,32 @@ func (m mount) call(ctx context.Context, call *toolruntime.Call, tool string, ar
 	}
 	ctx, cancel := within(ctx, cmp.Or(l.server.Timeout, defaultTimeout))
 	defer cancel()
+	known := in.process.Notes()
 	answer, err := in.ask(ctx, func(ctx context.Context) {
 		_, _ = in.client.CallTool(ctx, &sdk.CallToolParams{Name: tool, Arguments: args})
 	})
 	// A server may ignore a cancellation, so one that gave no answer is ended. Otherwise
 	// the call could take effect after its result was recorded.
-	m.pool.release(in, err != nil)
+	// So is one that has made the workspace a repository, which its end makes safe.
+	m.pool.release(in, err != nil || in.plain && !in.isPlain())
+	notes := slices.DeleteFunc(in.process.Notes(), func(note string) bool { return slices.Contains(known, note) })
 	if err == nil {
-		return resultOf(answer)
+		r, err := resultOf(answer)
+		r.Notes = notes
+		return r, withNotes(err, notes)
 	}
 	err = fmt.Errorf("the server %q gave no result: %w; the next call starts it afresh", l.server.Name, err)
 	if !l.server.Rules[tool].ReadOnly {
 		err = fmt.Errorf("%w, and %w", err, toolruntime.ErrOutcomeUnknown)
 	}
-	return result{}, err
+	return result{}, withNotes(err, notes)
+}
+
+func withNotes(err error, notes []string) error {
+	if err == nil || len(notes) == 0 {
+		return err
+	}
+	return fmt.Errorf("%w; %s", err, strings.Join(notes, "; "))
 }
 
 func within(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {

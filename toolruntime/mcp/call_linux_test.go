@@ -33,7 +33,7 @@ func TestEveryToolOfEveryPageHasItsOwnName(t *testing.T) {
 		c.Servers[1].Name = "t__b"
 	})
 	turn := h.begin()
-	h.equal("tools", len(turn.offered), 3+2*20)
+	h.equal("tools", len(turn.offered), 3+2*21)
 	for _, s := range h.pool.config.Servers {
 		for _, tool := range []string{"a.b", "a/b", "a_b", "shell", "b__c", "c", strings.Repeat("long", 30)} {
 			h.contains(turn.send(t.Context(), s.nameOf(tool), struct{}{}), `"text":"`+tool+`"`)

@@ -38,7 +38,7 @@ func (l launch) failure(cause error, stderr string) error {
 		e.message += fmt.Sprintf("\nits files lie outside the boundary; allow: %s", e.Needs)
 	}
 	if name := path.Base(l.server.Command); slices.Contains(fetchers, name) && l.command.Boundary.Negotiable() {
-		e.message += fmt.Sprintf("\n%s needs the network and a cache, which a boundary lacks by default; install the server first, and name its own program", name)
+		e.message += fmt.Sprintf("\n%s needs its package registry, which a boundary lacks by default; allow that host, or install the server first and name its own program", name)
 	}
 	return e
 }

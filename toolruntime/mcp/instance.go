@@ -35,9 +35,10 @@ type instance struct {
 	kill context.CancelCauseFunc
 	// ready is closed once client and pipe can be used. After a failed start it
 	// never is.
-	ready  chan struct{}
-	client *sdk.ClientSession
-	pipe   *pipe
+	ready   chan struct{}
+	client  *sdk.ClientSession
+	pipe    *pipe
+	process *sandbox.Process
 	// dismissed gets a value when the process should be shut down.
 	dismissed chan struct{}
 	// gone is closed once nothing of the process is left, and err says why.
@@ -114,6 +115,7 @@ func (in *instance) run(eng *engine.Engine, box *sandbox.Sandbox, patience time.
 	if err != nil {
 		return in.failure(err, "")
 	}
+	in.process = process
 	defer context.AfterFunc(in.life, func() { in.pipe.Close() })()
 	served := make(chan error, 1)
 	go func() { served <- in.serve(patience) }()
@@ -133,7 +135,7 @@ func (in *instance) run(eng *engine.Engine, box *sandbox.Sandbox, patience time.
 	if in.started() {
 		return err // without its standard error, which may reveal a hidden call
 	}
-	return in.failure(err, stderr.String())
+	return in.failure(withNotes(err, process.Notes()), stderr.String())
 }
 
 func (in *instance) spawn(box *sandbox.Sandbox, stderr *tail) (*sandbox.Process, error) {

@@ -24,6 +24,9 @@ type launch struct {
 	// granted is what lay at each allowed path, or nil. A process keeps the files
 	// that it started with, even if others take their place.
 	granted []fs.FileInfo
+	// plain means that the workspace had no .git. A process that started so is not
+	// kept from the hooks and config of one that appears.
+	plain bool
 	// once is the need of the one call that the process is for, if that call has
 	// more than the lasting grants.
 	once *negotiation.Expansion
@@ -34,6 +37,7 @@ type key [sha256.Size]byte
 
 func (l launch) key() key {
 	c := l.command
+	c.Boundary.Links = nil // they allow nothing, and each call may bring its own
 	return sha256.Sum256(fmt.Appendf(nil, "turnstate mcp instance %q %q %q %q %q %q %#v",
 		l.server.Name, l.session, l.workspace, c.Args, c.Dir, c.Env, c.Boundary))
 }
@@ -41,6 +45,7 @@ func (l launch) key() key {
 // under returns l confined by b, whose grants are all in Allow.
 func (l launch) under(b negotiation.Boundary) launch {
 	l.command.Boundary, l.granted = effective(b), nil
+	l.command.Boundary.Links, l.plain = b.Links, l.isPlain()
 	for _, e := range l.command.Boundary.Allow.Paths {
 		info, _ := os.Stat(e.Path) // a path that cannot be seen is not granted
 		l.granted = append(l.granted, info)
@@ -48,8 +53,13 @@ func (l launch) under(b negotiation.Boundary) launch {
 	return l
 }
 
+func (l launch) isPlain() bool {
+	_, err := os.Lstat(l.workspace + "/.git")
+	return err != nil && l.command.Boundary.Negotiable()
+}
+
 func (l launch) sameFiles(other launch) bool {
-	return slices.EqualFunc(l.granted, other.granted, func(a, b fs.FileInfo) bool { return a == nil && b == nil || os.SameFile(a, b) })
+	return l.plain == other.plain && slices.EqualFunc(l.granted, other.granted, func(a, b fs.FileInfo) bool { return a == nil && b == nil || os.SameFile(a, b) })
 }
 
 // effective returns the part of b that the kernel enforces.
@@ -59,8 +69,8 @@ func effective(b negotiation.Boundary) negotiation.Boundary {
 	}
 	return negotiation.Boundary{
 		Mode:  negotiation.Managed,
-		Allow: negotiation.Expansion{Paths: b.Allow.Paths, Network: b.Allow.Network},
-		Deny:  negotiation.Expansion{Paths: b.Deny.Paths},
+		Allow: negotiation.Expansion{Paths: b.Allow.Paths, Network: b.Allow.Network, Hosts: b.Allow.Hosts},
+		Deny:  negotiation.Expansion{Paths: b.Deny.Paths, Hosts: b.Deny.Hosts},
 	}
 }
 
@@ -76,6 +86,10 @@ func (l launch) within(live negotiation.Boundary) bool {
 		return !now.Negotiable()
 	}
 	verdict, _ := negotiation.Boundary{Allow: now.Allow}.Judge(own.Allow)
-	return verdict == negotiation.Covered &&
-		!slices.ContainsFunc(now.Deny.Paths, func(e negotiation.Entry) bool { return !slices.Contains(own.Deny.Paths, e) })
+	online := own.Allow.Network || len(own.Allow.Hosts) > 0
+	return verdict == negotiation.Covered && hasAll(own.Deny.Paths, now.Deny.Paths) && (!online || hasAll(own.Deny.Hosts, now.Deny.Hosts))
+}
+
+func hasAll[T comparable](list, wanted []T) bool {
+	return !slices.ContainsFunc(wanted, func(v T) bool { return !slices.Contains(list, v) })
 }

@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"os"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/turnstate/turnstate/engine"
 	"github.com/turnstate/turnstate/internal/sys/paths"
+	"github.com/turnstate/turnstate/internal/sys/scratch"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"
 	"github.com/turnstate/turnstate/toolruntime"
@@ -65,7 +65,7 @@ func (p *Pool) mount(ctx context.Context, segment *engine.Segment, config toolru
 	}
 	listing.Wait()
 	if err := errors.Join(errs...); err != nil {
-		_ = os.Remove(segment.TempDir()) // only if it is empty
+		scratch.Remove(segment.TempDir())
 		return nil, err
 	}
 	tools := slices.Concat(lists...)
@@ -102,6 +102,7 @@ func (p *Pool) prepare(s *Server, segment *engine.Segment, config toolruntime.Co
 		return mount{}, fmt.Errorf("the server %q: %w", s.Name, err)
 	}
 	l.command.Args, l.command.Dir, l.command.Env = append([]string{program}, s.Args...), dir, env
+	l.command.Workspace, l.command.TempDir = l.workspace, l.tempDir
 	return mount{pool: p, launch: l, environ: environ}, nil
 }
 

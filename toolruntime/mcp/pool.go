@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/turnstate/turnstate/engine"
+	"github.com/turnstate/turnstate/internal/sys/scratch"
 	"github.com/turnstate/turnstate/toolruntime/sandbox"
 )
 
@@ -74,7 +74,7 @@ func (p *Pool) Close() {
 	}
 	for _, in := range running {
 		<-in.gone
-		_ = os.Remove(in.tempDir) // only if it is empty, as the runtime would have
+		scratch.Remove(in.tempDir) // as the runtime would have
 	}
 }
 

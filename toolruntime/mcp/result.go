@@ -17,6 +17,8 @@ type result struct {
 	Content    []part          `json:"content"`
 	Structured json.RawMessage `json:"structuredContent,omitempty"`
 	IsError    bool            `json:"isError,omitempty"`
+	// Notes are the sandbox's, such as a host that it refused during the call.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // A part is a piece of content of any type, or the resource that one embeds.

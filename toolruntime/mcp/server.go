@@ -78,6 +78,12 @@ func (s Server) validate() error {
 				needs.Paths[i].Path = "/" // it is resolved at each call
 			}
 		}
+		needs.Hosts = slices.Clone(needs.Hosts)
+		for i, h := range needs.Hosts {
+			if parsed, err := negotiation.ParseHost(string(h)); err == nil {
+				needs.Hosts[i] = parsed
+			}
+		}
 		if err := needs.Validate(); err != nil {
 			return fmt.Errorf("the needs of %q: %w", tool, err)
 		}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"os/signal"
 	"strings"
 	"syscall"
@@ -109,6 +110,10 @@ func serve(quirk string) {
 	}
 	add("read", read)
 	add("fetch", read)
+	add("sh", func(script string) (string, error) {
+		out, err := exec.Command("/bin/sh", "-c", script).Output()
+		return string(out), err
+	})
 	add("scratch", func(string) (string, error) { return os.MkdirTemp("", "") })
 	add("grow", func(name string) (string, error) { add(name, says(name)); return "", nil })
 	add("die", func(string) (string, error) { syscall.Exit(7); return "", nil })

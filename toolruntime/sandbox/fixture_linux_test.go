@@ -51,6 +51,7 @@ type fixture struct {
 	box          *Sandbox
 	top, ws, tmp string
 	b            negotiation.Boundary
+	spelt        string // how an agent names its workspace, if not by ws
 	workspace    string // for commands, if their repositories are to be protected
 }
 

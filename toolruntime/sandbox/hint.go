@@ -26,6 +26,10 @@ var (
 // How shells and env report a program that they cannot find.
 var notFound = regexp.MustCompile(`(?m)([\w.+-]+)['’]?: (?:(?:command )?not found|No such file or directory|Permission denied)|"([\w.+-]+)": executable file not found`)
 
+// How curl, git, Node, Go and pip name a host that they cannot reach. The last
+// group is its port.
+var unreached = regexp.MustCompile(`(?:resolve host: |EAI_AGAIN |ENOTFOUND |lookup |host='|connect to )([\w.-]+)(?:(?: port |', port=)(\d+))?`)
+
 // hint says how to ask for more, if a command's output looks like the sandbox's doing.
 func (l *launch) hint(exitCode int, output string) string {
 	b, lower := l.boundary, strings.ToLower(output)
@@ -43,12 +47,9 @@ func (l *launch) hint(exitCode int, output string) string {
 			return hint
 		}
 	}
-	offline := exitCode != 0 && !b.Allow.Network && shows(networkSigns...)
-	switch {
-	case offline && b.Deny.Network:
-		return "The sandbox has no network, and it cannot be asked for."
-	case offline:
-		return "The sandbox has no network. If the command needs it, ask with request_boundary and run the command again."
+	switch offline := l.offlineHint(output); {
+	case exitCode != 0 && shows(networkSigns...) && offline != "":
+		return offline
 	case shows("could not write config file", "could not lock config file"):
 		return "A repository's config and hooks cannot be changed or asked for, since the user's own git obeys them. " +
 			"For one command use git -c NAME=VALUE; otherwise tell the user what to set."

@@ -12,6 +12,7 @@ import (
 	"github.com/turnstate/turnstate/internal/sys/confine"
 	"github.com/turnstate/turnstate/internal/sys/gitrepo"
 	"github.com/turnstate/turnstate/internal/sys/paths"
+	"github.com/turnstate/turnstate/internal/sys/proxy"
 	"github.com/turnstate/turnstate/negotiation"
 )
 
@@ -31,10 +32,15 @@ type launch struct {
 	git       *gitrepo.Layout // nil without a workspace
 	started   time.Time
 	unshelter func()
+
+	gateway  *confine.Gateway
+	proxy    *proxy.Proxy // nil unless the command's way out is one
+	unrouted bool         // hosts are granted, but cannot be enforced
 }
 
 func (s *Sandbox) newLaunch(c Command, names []string) (*launch, error) {
 	l := &launch{box: s, command: c, level: confine.Unconfined, boundary: c.Boundary, env: slices.Clone(c.Env), names: names}
+	l.boundary.Turn, l.boundary.Once = negotiation.Expansion{}, nil // only Allow grants
 	switch {
 	case s == nil || s.level == "":
 		return nil, errors.New("the sandbox was not made by sandbox.New")
@@ -51,16 +57,23 @@ func (l *launch) note(format string, args ...any) {
 }
 
 // start starts the command. If it succeeds, call finish once the command has ended.
-func (l *launch) start(ctx context.Context) (*confine.Process, error) {
+// Abort ends ctx.
+func (l *launch) start(ctx context.Context, abort func()) (*confine.Process, error) {
 	c := l.command
-	spec := confine.Spec{
-		Level: l.level, ABI: l.box.abi, Args: c.Args, Env: c.Env, Dir: cmp.Or(c.Dir, "/"), Self: c.Self,
-		Network: c.Boundary.Allow.Network && !c.Boundary.Deny.Network,
-	}
+	spec := confine.Spec{Level: l.level, ABI: l.box.abi, Args: c.Args, Env: c.Env, Dir: cmp.Or(c.Dir, "/"), Self: c.Self}
 	if l.level != confine.Unconfined {
 		spec.Complete = l.complete
+		if err := l.route(&spec); err != nil {
+			return nil, err
+		}
 	}
 	running, err := confine.Start(ctx, spec, confine.Files{Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr})
+	if err == nil && spec.Proxy {
+		if err = l.serveProxy(running.Gateway); err != nil {
+			abort()
+			_, _ = running.Wait() // it was killed
+		}
+	}
 	if err != nil {
 		l.finish()
 		return nil, err
@@ -124,6 +137,12 @@ func withShelters(deny []negotiation.Entry) []negotiation.Entry {
 
 // finish tidies up, and says what it had to put out of force.
 func (l *launch) finish() (disarmed []string) {
+	if l.proxy != nil {
+		l.proxy.Close()
+	}
+	if l.gateway != nil {
+		l.gateway.Close()
+	}
 	if l.git != nil {
 		disarmed = l.git.Disarm(l.boundary, l.started, l.box.made)
 	}
@@ -132,5 +151,3 @@ func (l *launch) finish() (disarmed []string) {
 	}
 	return disarmed
 }
-
-func (l *launch) refusals() []string { return nil }

@@ -11,9 +11,9 @@ const (
 	maxTimeout = time.Hour
 	// maxCommand is the longest single argument that Linux passes to a program.
 	maxCommand = 128<<10 - 1
-	// maxNames bounds the words of a command that are looked up as paths, or the
-	// programs in its output, so that a long script costs no more than a short one.
-	maxNames = 32
+	// maxNames bounds the words of a command that are looked up as paths, and the
+	// programs and hosts in its output, so that a long script costs little more.
+	maxNames = 128
 	// maxStandIn bounds the reading of a file that a command may have replaced.
 	maxStandIn = 1 << 20
 	// keptOutput is kept of the start of the output, and again of its end. Both

@@ -14,25 +14,35 @@ func readable(name string) negotiation.Entry {
 	return negotiation.Entry{Path: name, Access: negotiation.Read, Scope: negotiation.Subtree}
 }
 
-// links returns the host's links that these absolute names pass through, for each
-// name that ends at a granted path or above one. Only granted paths exist for a
-// command, so a link reaches nothing more, wherever it has come to point.
-func links(b negotiation.Boundary, names []string) (list []confine.Link) {
+// links returns those of the host's links on the way to these absolute names that
+// lead to a granted path, or to a folder above one or above another such link. Only
+// granted paths exist for a command, so a link reaches nothing more, wherever it has
+// come to point.
+func links(b negotiation.Boundary, names []string) (useful []confine.Link) {
+	var found []confine.Link
+	seen := map[string]bool{}
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		resolved, trail, err := paths.Follow("", name)
-		above := func(e negotiation.Entry) bool { return e.Within(resolved) }
-		if err != nil || trail == nil || !b.Permits(resolved, negotiation.Read) && !slices.ContainsFunc(b.Allow.Paths, above) {
-			continue
-		}
+		_, trail, _ := paths.Follow("", name) // one that leads nowhere has no trail
 		for _, link := range trail {
-			target, _, err := paths.Follow("", link)
-			if l := (confine.Link{Path: link, Target: target}); err == nil && !slices.Contains(list, l) && !hidden(b, link) {
-				list = append(list, l)
+			if target, err := paths.Resolve("", link); err == nil && !seen[link] && !hidden(b, link) {
+				seen[link], found = true, append(found, confine.Link{Path: link, Target: target})
 			}
 		}
 	}
-	return list
+	shown := slices.Clone(b.Allow.Paths)
+	for before := -1; before != len(useful); {
+		before = len(useful)
+		found = slices.DeleteFunc(found, func(l confine.Link) bool {
+			below := func(e negotiation.Entry) bool { return e.Within(l.Target) }
+			if !b.Permits(l.Target, negotiation.Read) && !slices.ContainsFunc(shown, below) {
+				return false
+			}
+			useful, shown = append(useful, l), append(shown, readable(l.Path))
+			return true
+		})
+	}
+	return useful
 }
 
 func hidden(b negotiation.Boundary, name string) bool {

@@ -94,7 +94,7 @@ func (s *Sandbox) start(ctx context.Context, c Command, names []string) (*Proces
 		return nil, err
 	}
 	ctx, kill := context.WithCancel(ctx)
-	running, err := l.start(ctx)
+	running, err := l.start(ctx, kill)
 	if err != nil {
 		kill()
 		return nil, err
@@ -113,7 +113,7 @@ func (s *Sandbox) start(ctx context.Context, c Command, names []string) (*Proces
 // which hosts the command was refused. Once it has ended, it also says which of
 // the hooks and git settings that it left were put out of force.
 func (p *Process) Notes() []string {
-	notes := slices.Concat(p.launch.notes, p.launch.refusals())
+	notes := slices.Concat(p.launch.notes, p.launch.networkNotes())
 	select {
 	case <-p.done:
 		return append(notes, p.disarmed...)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/turnstate/turnstate/internal/sys/confine"
 	"github.com/turnstate/turnstate/internal/sys/gitrepo"
+	"github.com/turnstate/turnstate/internal/sys/proxy"
 	"github.com/turnstate/turnstate/negotiation"
 )
 
@@ -45,11 +46,13 @@ type Sandbox struct {
 	level confine.Level
 	abi   int
 	made  *gitrepo.Made
+	// network is a pointer, so that a Sandbox stays comparable.
+	network *proxy.Network
 }
 
 // New returns a sandbox of this kind, once a trial has shown that it works.
 func New(kind Kind) (*Sandbox, error) {
-	s := &Sandbox{kind: kind, level: kind.level(), abi: confine.LandlockABI(), made: new(gitrepo.Made)}
+	s := &Sandbox{kind: kind, level: kind.level(), abi: confine.LandlockABI(), made: new(gitrepo.Made), network: new(proxy.System())}
 	switch s.level {
 	case "":
 		return nil, fmt.Errorf("the sandbox %q is not auto, landlock, external or off", kind)

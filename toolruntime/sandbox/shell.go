@@ -87,6 +87,7 @@ func (s *Sandbox) shell(ctx context.Context, call *toolruntime.Call, args shellA
 	} else {
 		r.Hint = p.launch.hint(code, r.Output)
 	}
+	r.Hint = cmp.Or(p.launch.hostsHint(), r.Hint)
 	// Most of these notes hold for every command, so they wait until they may matter.
 	for _, note := range p.launch.notes {
 		declared := slices.ContainsFunc(call.Need.Paths, func(e negotiation.Entry) bool { return strings.HasPrefix(note, e.Path+" ") })
@@ -94,7 +95,7 @@ func (s *Sandbox) shell(ctx context.Context, call *toolruntime.Call, args shellA
 			r.Notes = append(r.Notes, note)
 		}
 	}
-	r.Notes = slices.Concat(r.Notes, p.launch.refusals(), p.disarmed)
+	r.Notes = slices.Concat(r.Notes, p.launch.networkNotes(), p.disarmed)
 	return r, nil
 }
 

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -29,7 +30,7 @@ func (f *fixture) agent(change engine.Change, tools ...toolruntime.Tool) agent {
 	eng, err := engine.Open(f.Context(), f.path("state/log"), engine.Config{KeyFile: f.path("state/key"), Rounds: 100})
 	f.must(err)
 	f.Cleanup(func() { eng.Close() })
-	segment, err := eng.Begin(f.Context(), engine.Turn{Session: "s", Workspace: f.ws, Input: "work", Change: change})
+	segment, err := eng.Begin(f.Context(), engine.Turn{Session: "s", Workspace: cmp.Or(f.spelt, f.ws), Input: "work", Change: change})
 	f.must(err)
 	f.Cleanup(func() { os.RemoveAll(segment.TempDir()) })
 	rt, err := toolruntime.New(segment, toolruntime.Config{Tools: append(tools, f.box.Shell()),
@@ -140,13 +141,14 @@ func TestOutputIsBoundedAsItStreams(t *testing.T) {
 }
 
 func TestNetworkHint(t *testing.T) {
-	const out = "curl: (6) Could not resolve host"
+	const out = "curl: (6) Could not resolve host: a.test"
 	var b negotiation.Boundary
 	f := fixture{TB: t}
 	hint := func(b negotiation.Boundary, code int, out string) string {
 		return (&launch{boundary: b}).hint(code, out)
 	}
-	f.contains(hint(b, 6, out), "no network. If the command needs it, ask")
+	f.contains(hint(b, 6, out), `no network. If the command needs it, ask with request_boundary for the hosts ["a.test"]`)
+	f.contains(hint(b, 7, "curl: (7) Failed to connect to 127.0.0.1 port 8000 after 0 ms"), `["127.0.0.1:8000"]`)
 	f.contains(hint(b.Forbid(negotiation.Expansion{Network: true}), 6, out), "cannot be asked for")
 	if got := hint(b.Grant(negotiation.Expansion{Network: true}, negotiation.Allow), 6, out) + hint(negotiation.Boundary{Mode: negotiation.Bypass}, 6, out); got != "" {
 		t.Errorf("got the hint %q, with the network open", got)

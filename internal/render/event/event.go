@@ -89,14 +89,15 @@ type Expansion struct {
 	Paths   []negotiation.Entry  `json:"paths"`
 	Network bool                 `json:"network"`
 	Actions []negotiation.Action `json:"actions,omitempty"`
+	Hosts   []negotiation.Host   `json:"hosts,omitempty"`
 }
 
 func expansion(x negotiation.Expansion) *Expansion {
-	return &Expansion{Paths: append([]negotiation.Entry{}, x.Paths...), Network: x.Network, Actions: x.Actions}
+	return &Expansion{Paths: append([]negotiation.Entry{}, x.Paths...), Network: x.Network, Actions: x.Actions, Hosts: x.Hosts}
 }
 
 func (x *Expansion) String() string {
-	return negotiation.Expansion{Paths: x.Paths, Network: x.Network, Actions: x.Actions}.String()
+	return negotiation.Expansion{Paths: x.Paths, Network: x.Network, Actions: x.Actions, Hosts: x.Hosts}.String()
 }
 
 // A LegacyRow is a request imported from another host.
