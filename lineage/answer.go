@@ -72,7 +72,18 @@ func (s *State) answer(r requestlog.Record, b *requestlog.Answered) error {
 	for _, call := range request.meets {
 		s.needs.unmet.delete(string(call))
 	}
-	return s.changeWithin(b.Boundary, s.boundary.Grant(request.Question.Expansion, b.Answer.Decision))
+	return s.grant(b.Boundary, request.Question.Expansion, b.Answer.Decision)
+}
+
+// grant adopts the boundary of an approval, which may add only what was asked.
+// Nearly always it adds that at the end, and then the entries before need no look.
+func (s *State) grant(b *negotiation.Boundary, asked negotiation.Expansion, d negotiation.Decision) error {
+	if b != nil {
+		if before, after := withoutShared(s.boundary, *b); after.Within(before.Grant(asked, d)) {
+			return s.change(b)
+		}
+	}
+	return s.changeWithin(b, s.boundary.Grant(asked, d))
 }
 
 func (s *State) refuse(request *Request, b *requestlog.Answered) error {

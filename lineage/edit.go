@@ -134,6 +134,8 @@ func applyEdit(before negotiation.Boundary, edit *requestlog.Edit) (*negotiation
 	return &after, nil
 }
 
+// editList may write into the spare capacity of before, so that a restore does
+// not copy the whole list for each addition. See [State.ownBoundary].
 func editList[T any](c *cursor, before, added []T) []T {
 	first := c.position
 	c.position += uint64(len(before))
@@ -143,8 +145,37 @@ func editList[T any](c *cursor, before, added []T) []T {
 		at := c.drop[0] - first
 		pieces, kept, c.drop = append(pieces, before[kept:at]), at+1, c.drop[1:]
 	}
-	if pieces == nil && len(added) == 0 {
-		return before
+	if pieces == nil {
+		return append(before, added...)
 	}
 	return slices.Concat(append(pieces, before[kept:], added)...)
+}
+
+// ownBoundary makes s safe to fold into. The spare capacity of its lists may be
+// shared with copies of s, so it gives that up. Whatever capacity they gain after
+// that belongs to s alone, until s is next copied.
+func (s *State) ownBoundary() {
+	b := &s.boundary
+	for _, x := range [...]*negotiation.Expansion{&b.Allow, &b.Turn, &b.Deny} {
+		x.Paths, x.Actions, x.Hosts = slices.Clip(x.Paths), slices.Clip(x.Actions), slices.Clip(x.Hosts)
+	}
+	b.Once, b.Links = slices.Clip(b.Once), slices.Clip(b.Links)
+}
+
+// withoutShared drops from both boundaries each list of grants in before that
+// merely goes on in after. Those entries cannot make after the wider of the two.
+func withoutShared(before, after negotiation.Boundary) (_, _ negotiation.Boundary) {
+	for _, x := range [...][2]*negotiation.Expansion{{&before.Allow, &after.Allow}, {&before.Turn, &after.Turn}} {
+		dropPrefix(&x[0].Paths, &x[1].Paths)
+		dropPrefix(&x[0].Actions, &x[1].Actions)
+		dropPrefix(&x[0].Hosts, &x[1].Hosts)
+	}
+	return before, after
+}
+
+func dropPrefix[T comparable](prefix, list *[]T) {
+	p, l := *prefix, *list
+	if len(p) > 0 && len(p) <= len(l) && (&p[0] == &l[0] || slices.Equal(p, l[:len(p)])) {
+		*prefix, *list = nil, l[len(p):]
+	}
 }

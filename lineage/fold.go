@@ -17,6 +17,7 @@ func (s State) Fold(codec requestlog.Codec, f requestlog.Frame) (State, requestl
 	if err != nil {
 		return State{}, r, unreadable(f.Seq(), err)
 	}
+	s.ownBoundary()
 	if err := s.fold(&r, len(f.Bytes())); err != nil {
 		return State{}, r, err
 	}
@@ -29,6 +30,7 @@ func (s *State) precedes(r requestlog.Record) bool {
 }
 
 // fold moves s past a stored record, and gives the record its whole boundary.
+// The caller must have called ownBoundary since s was last copied.
 func (s *State) fold(r *requestlog.Record, size int) (err error) {
 	if !s.precedes(*r) {
 		return broken(ChainBroken, *r, fmt.Errorf("it does not follow record %d of session %q", s.head.Seq, s.head.Session))

@@ -35,6 +35,7 @@ func (s State) Advance(codec requestlog.Codec, head requestlog.Checkpoint, newes
 	if first := chain[len(chain)-1].Record; !s.precedes(first) {
 		s = before(first)
 	}
+	s.ownBoundary()
 	for _, l := range slices.Backward(chain) {
 		if err := s.fold(&l.Record, l.size); err != nil {
 			return State{}, err

@@ -78,6 +78,9 @@ func validateList[T interface {
 
 // shared returns the length of the start that a and b have in common.
 func shared[T any](a, b []T, equal func(T, T) bool) (n int) {
+	if len(a) > 0 && len(b) > 0 && &a[0] == &b[0] { // the same memory
+		return min(len(a), len(b))
+	}
 	for n < len(a) && n < len(b) && equal(a[n], b[n]) {
 		n++
 	}
