@@ -10,7 +10,7 @@ import (
 type abandonCmd struct{ operatorFlags }
 
 func (*abandonCmd) Help() string {
-	return `A pending request is closed, which does not count as a denial. This runs nothing.
+	return `A pending request is closed, which does not count as a denial. This runs nothing. A gated turn cannot end while one of its calls is running or in doubt.
 
 Example:
 

@@ -17,7 +17,7 @@ import (
 
 // command returns a command line for this log that a person can copy.
 func (a *app) command(session requestlog.SessionID, words ...string) string {
-	for _, flag := range [][2]string{{"--log", host.Location(a.Log).String()}, {"--key-file", a.KeyFile}, {"--session", string(session)}} {
+	for _, flag := range [][2]string{{"--log", host.Location(a.Log).String()}, {"--key-file", a.KeyFile}, {"--rules", a.Rules}, {"--session", string(session)}} {
 		if strings.HasPrefix(flag[1], "-") {
 			words = append(words, flag[0]+"="+display.Quote(flag[1]))
 		} else if flag[1] != "" {
@@ -37,8 +37,13 @@ var program = sync.OnceValue(func() string {
 
 // next returns what to type to move a session on.
 func (a *app) next(s engine.Summary) (commands []string) {
-	if s.Pending != nil {
-		commands = append(commands, a.command("", "answer", string(s.Pending.ID), "allow|allow_turn|allow_once|deny"))
+	if s.Pending != nil && len(s.Calls) == 0 {
+		commands = append(commands, a.answerCommand(s.Pending.ID, s.Pending.Choices))
+	}
+	for _, call := range s.Calls {
+		if call.State == negotiation.CallPending && call.Request != "" && s.Pending != nil {
+			commands = append(commands, a.answerCommand(call.Request, s.Pending.Choices)) // all of a gated turn's have the same
+		}
 	}
 	for _, call := range s.InDoubt {
 		commands = append(commands, a.command(s.Session, "resolve", string(call.ID), "happened|not_happened|unknown"))
@@ -48,12 +53,22 @@ func (a *app) next(s engine.Summary) (commands []string) {
 		return []string{a.command(s.Session, "replay")}
 	case s.Turn.ID == "" || s.Turn.Status.Over() || retired(s):
 		return nil
+	case s.Turn.Status == negotiation.Gated: // only its own agent can go on with it
+		return commands
 	case s.Turn.Status == negotiation.Running:
 		return append(commands, a.command(s.Session, "replay", "--follow"))
 	case s.Parked != nil && s.Parked.Reason != lineage.CallInDoubt:
 		return append(commands, a.command(s.Session, "abandon"))
 	}
 	return append(commands, a.command(s.Session, append([]string{"resume"}, a.again...)...))
+}
+
+func (a *app) answerCommand(id requestlog.RequestID, choices []negotiation.Decision) string {
+	words := make([]string, len(choices))
+	for i, d := range choices {
+		words[i] = string(d)
+	}
+	return a.command("", "answer", string(id), strings.Join(words, "|"))
 }
 
 func damaged(p *lineage.Parked) bool { return p != nil && lineage.ParkOf(p.Err) != nil }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/turnstate/turnstate/engine"
 	"github.com/turnstate/turnstate/internal/host"
 	"github.com/turnstate/turnstate/internal/render/event"
 	"github.com/turnstate/turnstate/negotiation"
@@ -12,12 +13,19 @@ import (
 
 type answerCmd struct {
 	Request  requestlog.RequestID `arg:"" help:"The request's id."`
-	Decision negotiation.Decision `arg:"" enum:"allow,allow_turn,allow_once,deny" help:"allow (for the session), allow_turn, allow_once or deny."`
+	Decision negotiation.Decision `arg:"" enum:"allow,allow_turn,allow_once,deny_call,deny,deny_session" help:"One of the request's choices: allow, allow_turn, allow_once, deny_call, deny or deny_session."`
 	operatorFlags
 }
 
 func (*answerCmd) Help() string {
-	return `The first answer wins, and wakes a host that waits for it. A later one exits 1 and names the winner.
+	return `The first answer wins, and wakes a host that waits for it. A later one exits 1 and names the winner. But a refusal still counts after the request has closed, and takes back the approval of a call that has not started.
+
+	allow_once    this call
+	allow_turn    this access, until the turn is over
+	allow         this access, for the session
+	deny_call     not this call; the agent may ask for another
+	deny          no, and no more questions in this turn
+	deny_session  deny, and forbid the tool or the access until "boundary" lifts that
 
 Example:
 
@@ -48,7 +56,9 @@ func (c *answerCmd) give(a *app, l *host.Log, answer negotiation.Answer) error {
 	}
 	a.Session = f.Session()
 	outcome, err := eng.Answer(a.ctx, c.Request, answer)
-	if err != nil {
+	if errors.Is(err, engine.ErrInvalid) {
+		return host.Misuse{Err: err}
+	} else if err != nil {
 		return err
 	}
 	// The answer is durable, and may have made the host exit. If this read fails,
@@ -57,6 +67,9 @@ func (c *answerCmd) give(a *app, l *host.Log, answer negotiation.Answer) error {
 		f = settled
 	}
 	a.report(event.At(f.Session(), f.Seq(), f.Time()).Settled(c.Request, outcome), "request %s: %s", c.Request, outcome)
+	if outcome.Limit != "" {
+		return fmt.Errorf("nothing was granted, since %s; make room with %s", outcome.Limit, a.command(a.Session, "boundary", "--revoke", "PATH"))
+	}
 	if outcome.Class == negotiation.Conflicted {
 		return errors.New("nothing was granted: the request is in conflict with a deny entry or the host's policy")
 	}

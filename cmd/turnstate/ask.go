@@ -21,9 +21,10 @@ import (
 type askMode string
 
 const (
-	askTTY   askMode = "tty"
-	askStdin askMode = "stdin"
-	askNever askMode = "never"
+	askTTY     askMode = "tty"
+	askStdin   askMode = "stdin"
+	askSuspend askMode = "suspend"
+	askNever   askMode = "never"
 )
 
 // maxAnswer bounds a line of input, well above the longest reason.
@@ -95,7 +96,7 @@ func (c *lineClient) Ask(ctx context.Context, r lineage.Request) (negotiation.An
 		case line.err != nil:
 		case line.Request != r.ID:
 			line.err = fmt.Errorf("it is for the request %q", line.Request)
-		case line.answer().Decision != negotiation.Deny: // the engine takes a no, however it is worded
+		case !line.answer().Decision.Refuses(): // the engine takes a no, however it is worded
 			line.err = line.answer().Validate()
 		}
 		if line.err != nil {
@@ -132,12 +133,12 @@ func (c *lineClient) read() {
 }
 
 // direct gives a line straight to the engine if no Ask may be waiting for it: a
-// denial, which counts even when it is late, or an answer to a request that is over.
+// refusal, which counts even when it is late, or an answer to a request that is over.
 func (c *lineClient) direct(line answerLine) (taken bool) {
 	c.mu.Lock()
 	shown, idle := c.shown[line.Request], c.pending == ""
 	c.mu.Unlock()
-	if !shown || line.answer().Decision != negotiation.Deny && !idle {
+	if !shown || !line.answer().Decision.Refuses() && !idle {
 		return false
 	}
 	_, err := c.engine.Answer(c.ctx, line.Request, line.answer())

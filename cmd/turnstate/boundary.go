@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"io"
 	"os"
 	"strings"
 
@@ -24,21 +25,25 @@ type boundaryCmd struct {
 	RevokeHost []string `placeholder:"HOST" sep:"none" help:"Take back every grant that the host matches. Inside a wider grant, deny it."`
 	DenyHost   []string `placeholder:"HOST" sep:"none" help:"Deny the host, even beside the whole network. With no port, every port."`
 	LiftHost   []string `placeholder:"HOST" sep:"none" help:"Remove the host's deny entry."`
-	By         string   `placeholder:"NAME" help:"Who made the change. Default: your user name."`
+	actionFlags
+	By string `placeholder:"NAME" help:"Who made the change. Default: your user name."`
 }
 
 func (*boundaryCmd) Help() string {
-	return `The session's next call sees a change, even while a host runs it. A folder includes everything below it. Paths are not patterns. Each flag can be repeated. No change lifts a turn's denial.
+	return `The session's next call sees a change, even while a host runs it. A folder includes everything below it. Paths are not patterns. Each flag can be repeated. No change lifts a turn's denial, and one that does nothing gets a warning.
 
 Examples:
 
 	turnstate boundary
 	turnstate boundary --session chat-7 --allow-read /srv/docs --revoke ~/notes --network off
-	turnstate boundary --allow-host registry.npmjs.org --deny-host '*.corp.example'`
+	turnstate boundary --allow-host registry.npmjs.org --deny-host '*.corp.example'
+	turnstate boundary --revoke-action refund --lift-tool shell`
 }
 
 func (c *boundaryCmd) Run(a *app) error {
-	change, err := c.change(a)
+	// Check the flags before the log is opened.
+	quiet := &app{err: display.NewWriter(io.Discard)}
+	change, err := c.change(quiet, negotiation.Boundary{})
 	if err != nil {
 		return err
 	}
@@ -46,33 +51,54 @@ func (c *boundaryCmd) Run(a *app) error {
 	if change.Allow.IsZero() && change.Revoke.IsZero() && change.Deny.IsZero() && change.Lift.IsZero() {
 		access = host.Read
 	}
-	apply := func(eng *engine.Engine, _ *host.Log) error {
-		if access == host.Edit {
-			if err := eng.ChangeBoundary(a.ctx, a.Session, change); err != nil {
-				return err
-			}
-		}
+	show := func(eng *engine.Engine, _ *host.Log) error {
 		b, err := eng.Boundary(a.ctx, a.Session)
+		if err == nil && access == host.Edit {
+			b, err = c.apply(a, eng, b)
+		}
 		if err == nil {
 			a.showBoundary(b)
 		}
 		return err
 	}
-	return host.Retry(func() error { return a.withSession(access, apply) })
+	return host.Retry(func() error { return a.withSession(access, show) })
 }
 
-func (c *boundaryCmd) change(a *app) (engine.Change, error) {
+// apply makes the change, and returns the live boundary after it.
+func (c *boundaryCmd) apply(a *app, eng *engine.Engine, before negotiation.Boundary) (after negotiation.Boundary, _ error) {
+	change, err := c.change(a, before)
+	if err == nil {
+		err = eng.ChangeBoundary(a.ctx, a.Session, change)
+	}
+	if err == nil {
+		after, err = eng.Boundary(a.ctx, a.Session)
+	}
+	if err == nil {
+		a.warnOfUnchanged(change, before, after)
+	}
+	return after, err
+}
+
+// change reads the flags as a change of b.
+func (c *boundaryCmd) change(a *app, b negotiation.Boundary) (engine.Change, error) {
+	revokedPaths, revokedActions := pathsOrActions(c.Revoke, grantedActions(b))
+	liftedPaths, liftedActions := pathsOrActions(c.Lift, b.Deny.Actions)
+	if _, meant := pathsOrActions(c.Deny, grantedActions(b)); len(meant) > 0 {
+		a.warn("--deny takes a path, so the action %q is still allowed; use --deny-action", meant[0].Name)
+	}
 	allow, allowErr := a.grants(c.AllowRead, c.AllowWrite)
-	revoke, revokeErr := a.entries("--revoke", negotiation.Read, c.Revoke)
+	revoke, revokeErr := a.entries("--revoke", negotiation.Read, revokedPaths)
 	deny, denyErr := a.entries("--deny", negotiation.Read, c.Deny)
-	lift, liftErr := a.entries("--lift", negotiation.Read, c.Lift)
+	lift, liftErr := a.entries("--lift", negotiation.Read, liftedPaths)
+	revoke.Actions, lift.Actions = revokedActions, liftedActions
 	if c.Network != nil {
 		allow.Network, revoke.Network = *c.Network == "on", *c.Network == "off"
 	}
 	hostsErr := errors.Join(addHosts(&allow, "--allow-host", c.AllowHost), addHosts(&revoke, "--revoke-host", c.RevokeHost),
 		addHosts(&deny, "--deny-host", c.DenyHost), addHosts(&lift, "--lift-host", c.LiftHost))
-	return engine.Change{Allow: allow, Revoke: revoke, Deny: deny, Lift: lift, By: operatorFlags{By: c.By}.operator().By},
-		errors.Join(allowErr, revokeErr, denyErr, liftErr, hostsErr)
+	change := engine.Change{Allow: allow, Revoke: revoke, Deny: deny, Lift: lift, By: operatorFlags{By: c.By}.operator().By}
+	actionsErr := c.addTo(&change, b)
+	return change, errors.Join(allowErr, revokeErr, denyErr, liftErr, hostsErr, actionsErr)
 }
 
 // addHosts adds a flag's hosts to x.
@@ -131,7 +157,11 @@ func (a *app) showBoundary(b negotiation.Boundary) {
 			row("%-8s%s%s", e.Access, e.Path, note(e.Scope == negotiation.Exact, " (this file only)"))
 		}
 		for _, action := range x.Actions {
-			row("action  %q on %q", action.Name, action.Resource)
+			if tool, ok := action.Tool(); ok {
+				row("tool    %s", tool)
+			} else {
+				row("action  %q on %q", action.Name, action.Resource)
+			}
 		}
 		for _, h := range x.Hosts {
 			row("host    %s", h)

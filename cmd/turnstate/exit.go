@@ -93,6 +93,7 @@ func (a *app) classify(err error) (_ exitCode, hint string) {
 	if p := lineage.ParkOf(err); p != nil {
 		parked = p.Reason
 	}
+	gated, ofGated := errors.AsType[*engine.CallError](err)
 	status := a.command("", "status")
 	switch {
 	case is(host.ErrNoModel):
@@ -122,6 +123,11 @@ func (a *app) classify(err error) (_ exitCode, hint string) {
 	case parked != "":
 		return exitParked, "for what to type next: " + a.command(a.Session, "status")
 
+	case ofGated && is(engine.ErrInDoubt):
+		return exitParked, "find out what it did, and say so: " + a.command("", "resolve", string(gated.Call.ID), "happened|not_happened|unknown")
+	case ofGated && is(engine.ErrBusy):
+		return exitBusy, "wait for its result, or until its lease runs out at " + gated.Call.Until.UTC().Format(time.RFC3339)
+
 	case is(engine.ErrEnded):
 		return exitFailed, "another host took the turn over, or the log was out of reach; see where it stands: " + a.command(a.Session, "status")
 	case is(requestlog.ErrLocked), is(engine.ErrBusy):
@@ -132,7 +138,9 @@ func (a *app) classify(err error) (_ exitCode, hint string) {
 	case is(host.ErrNoLog), is(host.ErrNoDefaultLog), is(host.ErrNoSession):
 		return exitFailed, `name a log with --log, or begin one with "turnstate run"`
 	case is(host.ErrNoRequest):
-		return exitFailed, "to list those that are pending: " + status
+		return exitFailed, "to list those that are pending: " + a.command("", "requests", "--state", "pending")
+	case is(engine.ErrForbidden):
+		return exitFailed, "to see what is denied: " + a.command(a.Session, "boundary")
 	case is(engine.ErrNotInDoubt):
 		return exitFailed, "to list those that are: " + status
 	case is(engine.ErrFinished):

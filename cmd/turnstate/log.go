@@ -14,7 +14,7 @@ func (a *app) logFlag() string { return cmp.Or(a.Log, os.Getenv("TURNSTATE_LOG")
 
 // host returns the host of the log that was named, or else of the workspace's own.
 func (a *app) host(workspace string) (*host.Host, error) {
-	return host.New(host.Config{Log: a.logFlag(), Workspace: workspace, KeyFile: a.KeyFile, Warn: a.warning})
+	return host.New(host.Config{Log: a.logFlag(), Workspace: workspace, KeyFile: a.KeyFile, Rules: a.Rules, Warn: a.warning})
 }
 
 // withHost runs a short command. Its output is spooled, so that a pager cannot

@@ -30,6 +30,7 @@ type commands struct {
 	Run    runCmd    `cmd:"" group:"Run" help:"Begin a turn."`
 	Resume resumeCmd `cmd:"" group:"Run" help:"Continue the session's unfinished turn."`
 
+	Requests requestsCmd `cmd:"" group:"Decide" help:"List requests across all sessions, and what came of each."`
 	Answer   answerCmd   `cmd:"" group:"Decide" help:"Answer a request."`
 	Boundary boundaryCmd `cmd:"" group:"Decide" help:"Show or change the session's live boundary."`
 	Resolve  resolveCmd  `cmd:"" group:"Decide" help:"Record whether a call that was cut off took effect."`
@@ -58,6 +59,7 @@ type commands struct {
 type commonFlags struct {
 	Log     string               `placeholder:"PATH|URL" help:"A bbolt file or a postgres:// URL. Default: $TURNSTATE_LOG, or else this folder's own log in your state folder."`
 	KeyFile string               `placeholder:"FILE" help:"The log's HMAC key."`
+	Rules   string               `placeholder:"FILE" help:"The paths, hosts and tools that are always allowed, denied or asked about. Default: turnstate/rules.toml in your configuration folder."`
 	Session requestlog.SessionID `placeholder:"ID" help:"The session. Default: the latest, or for run a new one."`
 	JSON    bool                 `help:"Print JSON Lines on standard output, and nothing else there."`
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/turnstate/turnstate/internal/render/display"
 	"github.com/turnstate/turnstate/internal/upkeep"
@@ -17,6 +18,10 @@ func (a *app) report(value any, format string, args ...any) {
 }
 
 func (a *app) warning(message string) {
+	if turn, _, retried := strings.Cut(message, " is a retry, so it grants nothing"); retried { // the engine knows no flags
+		message = fmt.Sprintf("%s has begun before, and a retry grants nothing: the --allow flags, and a looser --sandbox, are not applied; to grant more: %s",
+			turn, a.command(a.Session, "boundary", "--allow-read", "PATH"))
+	}
 	a.err.Line(display.Warn.F("warning: "), display.Plain.F("%s", message))
 }
 

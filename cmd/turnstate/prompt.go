@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/term"
 
@@ -44,11 +46,29 @@ func newPrompt(a *app) (engine.Client, error) {
 	return p, nil
 }
 
-var keys = map[string]negotiation.Decision{
-	"o": negotiation.AllowOnce, "once": negotiation.AllowOnce, "allow_once": negotiation.AllowOnce,
-	"t": negotiation.AllowTurn, "turn": negotiation.AllowTurn, "allow_turn": negotiation.AllowTurn,
-	"a": negotiation.Allow, "allow": negotiation.Allow,
-	"d": negotiation.Deny, "deny": negotiation.Deny, "n": negotiation.Deny, "no": negotiation.Deny,
+// An option is how a decision is offered and typed. Its name can be typed too.
+type option struct {
+	words                []string // the first is its key
+	ofCapability, ofCall string   // what it does
+}
+
+var options = map[negotiation.Decision]option{
+	negotiation.AllowOnce:   {[]string{"o", "once"}, "allow once", "allow this call, once"},
+	negotiation.AllowTurn:   {[]string{"t", "turn"}, "allow for this turn", ""},
+	negotiation.Allow:       {[]string{"a"}, "allow for the session", ""},
+	negotiation.DenyCall:    {[]string{"c"}, "", "deny this call; the agent may ask for another"},
+	negotiation.Deny:        {[]string{"d", "n", "no"}, "deny, and be asked no more in this turn", "deny, and be asked no more in this turn"},
+	negotiation.DenySession: {[]string{"x", "never"}, "deny, and forbid this access for the session", "deny, and forbid this tool for the session"},
+}
+
+// choose returns the choice that a word stands for, if any.
+func choose(choices []negotiation.Decision, word string) negotiation.Decision {
+	for _, d := range choices {
+		if word == string(d) || slices.Contains(options[d].words, word) {
+			return d
+		}
+	}
+	return ""
 }
 
 func (p *prompt) Ask(ctx context.Context, r lineage.Request) (negotiation.Answer, error) {
@@ -62,7 +82,7 @@ func (p *prompt) Ask(ctx context.Context, r lineage.Request) (negotiation.Answer
 		p.read = nil
 	default:
 	}
-	p.show(r.Question)
+	keys := p.show(r)
 	for {
 		p.out.Prompt(display.Strong.F("Your answer: "))
 		line, err := p.line(ctx)
@@ -74,34 +94,59 @@ func (p *prompt) Ask(ctx context.Context, r lineage.Request) (negotiation.Answer
 			return negotiation.Answer{}, err
 		}
 		word, reason, _ := strings.Cut(strings.TrimSpace(line), " ")
-		d := keys[strings.ToLower(strings.TrimRight(word, ",:"))]
-		if d == negotiation.Deny || d != "" && reason == "" { // "allow once" must not pass for "allow"
+		d := choose(r.Choices, strings.ToLower(strings.TrimRight(word, ",:")))
+		if d.Refuses() || d != "" && reason == "" { // "allow once" must not pass for "allow"
 			return negotiation.Answer{Decision: d, Reason: strings.TrimSpace(reason), By: whoami()}, nil
 		}
-		p.out.Linef("Type o, t, a or d, and Enter. Ctrl-D leaves it unanswered.")
+		p.out.Linef("Type one of %s, and Enter. Ctrl-D leaves it unanswered.", strings.Join(keys, ", "))
 	}
 }
 
-func (p *prompt) show(q negotiation.Question) {
+// show cuts nothing, and puts what is asked for last, next to the choices. It
+// returns their keys.
+func (p *prompt) show(r lineage.Request) (keys []string) {
 	item := func(what, format string, args ...any) {
 		p.out.Line(display.Warn.F("  %-8s", what), display.Plain.F(format, args...))
 	}
+	quote := func(label, text string) { p.out.Line(display.Faint.F("%s: ", label), display.Plain.F(`"%s"`, text)) }
 	p.out.Line()
-	p.out.Line(display.Strong.F("The agent asks for more access."))
-	p.out.Line(display.Faint.F("It says: "), display.Plain.F(`"%s"`, q.Justification))
-	for _, e := range q.Expansion.Paths {
-		item(string(e.Access), "%s%s", e.Path, note(e.Scope == negotiation.Subtree, "  and all below it"))
+	quote("The user said", r.Input)
+	if r.OfCall {
+		p.out.Line(display.Strong.F("The agent asks to make this call."))
+	} else {
+		p.out.Line(display.Strong.F("The agent asks for more access."))
+		quote("It says", r.Question.Justification)
 	}
-	for _, h := range q.Expansion.Hosts {
-		item("host", "%s", h)
+	if r.OfCall || r.Tool != "" && r.Tool != "request_boundary" { // whose arguments are the question itself
+		item("tool", "%s", r.Tool)
+		item("with", "%s", display.Args(r.Args))
 	}
-	if q.Expansion.Network {
-		item("network", "any host")
+	if x := r.Question.Expansion; !r.OfCall {
+		for _, e := range x.Paths {
+			item(string(e.Access), "%s%s", e.Path, note(e.Scope == negotiation.Subtree, "  and all below it"))
+		}
+		if x.Network {
+			item("network", "any host")
+		}
+		for _, h := range x.Hosts {
+			item("host", "%s", h)
+		}
+		for _, a := range x.Actions {
+			item("action", "%q on %q", a.Name, a.Resource)
+		}
 	}
-	for _, a := range q.Expansion.Actions {
-		item("action", "%q on %q", a.Name, a.Resource)
+	if !r.Deadline.IsZero() {
+		p.out.Line(display.Faint.F("The request expires at %s.", r.Deadline.UTC().Format(time.RFC3339)))
 	}
-	p.out.Linef("[o] allow once   [t] allow for this turn   [a] allow for the session   [d REASON] deny")
+	for _, d := range r.Choices {
+		key, does := options[d].words[0], options[d].ofCapability
+		if r.OfCall {
+			does = options[d].ofCall
+		}
+		p.out.Linef("%-11s%s", "["+key+note(d.Refuses(), " REASON")+"]", does)
+		keys = append(keys, key)
+	}
+	return keys
 }
 
 // line returns the next line. A read cannot be cancelled, so one that outlasts

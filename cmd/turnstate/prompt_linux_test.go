@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -73,7 +74,7 @@ func TestThePromptTakesOnlyADeliberateAnswer(parent *testing.T) {
 	t.see("Your answer: ")
 	for _, unclear := range []string{"\n", "y\n", "allow once\n"} {
 		t.press(unclear)
-		t.see("Type o, t, a or d")
+		t.see("Type one of o, t, a, d, x,")
 		t.see("Your answer: ")
 	}
 	t.press("\x04")
@@ -94,4 +95,38 @@ func TestThePromptTakesOnlyADeliberateAnswer(parent *testing.T) {
 		t.Errorf("colour despite NO_COLOR: %q", shown)
 	}
 	t.must(replay.Wait())
+}
+
+func TestThePromptShowsTheCallAndOffersOnlyItsChoices(parent *testing.T) {
+	t, dir := newTerminal(parent), parent.TempDir()
+	args := `{"path":"a","content":"` + strings.Repeat("x", 1000) + `"}`
+	steps := `{"calls":[{"tool":"write_file","args":` + args + `},{"tool":"write_file","args":{"path":"b","content":""}}]}` + "\n" + `{"text":"Done."}`
+	t.must(os.WriteFile(filepath.Join(dir, "steps"), []byte(steps), 0o600))
+	t.must(os.WriteFile(filepath.Join(dir, "rules"), []byte("tools.ask = ['write_file']"), 0o600))
+
+	host := exec.CommandContext(t.Context(), "turnstate", "run", "--log", "log.db", "--rules", "rules", "--script", "steps", "Save my notes")
+	host.Dir, host.Stdin, host.Stdout, host.Stderr = dir, t.device, t.device, t.device
+	host.Env = append(os.Environ(), "NO_COLOR=1")
+	t.must(host.Start())
+	t.see(`The user said: "Save my notes"`)
+	t.see("tool    write_file")
+	t.see("with    " + args)
+	if choices := t.see("Your answer: "); bytes.Contains(choices, []byte("[a]")) || !bytes.Contains(choices, []byte("[c REASON]")) {
+		t.Errorf("it offers:\n%s", choices)
+	}
+	for _, notOffered := range []string{"a\n", "t\n", "allow\n"} {
+		t.press(notOffered)
+		t.see("Type one of o, c, d, x,")
+		t.see("Your answer: ")
+	}
+	t.press("c Too long.\n")
+	t.see("denied (deny_call)")
+	t.see("Your answer: ")
+	t.press("o\n")
+	t.see("permission_handoff")
+	_, refused := os.Stat(filepath.Join(dir, "a"))
+	_, approved := os.Stat(filepath.Join(dir, "b"))
+	if code := codeOf(host.Wait()); code != "3" || refused == nil || approved != nil {
+		t.Errorf("exit code %s; a: %v; b: %v", code, refused, approved)
+	}
 }

@@ -7,9 +7,11 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"github.com/turnstate/turnstate/internal/host"
+	"github.com/turnstate/turnstate/internal/render/display"
 	"github.com/turnstate/turnstate/internal/render/event"
 	"github.com/turnstate/turnstate/internal/render/timeline"
 	"github.com/turnstate/turnstate/lineage"
@@ -19,11 +21,12 @@ import (
 type replayCmd struct {
 	At     *requestlog.Seq `placeholder:"SEQ" xor:"at" help:"Stop at this record, and show the state there."`
 	Follow bool            `xor:"at,html" help:"Keep showing records for as long as a host is running."`
+	Full   bool            `help:"Cut no message, argument or result short. JSON and the page never do."`
 	HTML   string          `placeholder:"FILE" xor:"html" help:"Write the timeline as one self-contained page."`
 }
 
 func (*replayCmd) Help() string {
-	return `Each outcome is marked restored or ignored, with the reason. This uses the real restorer, and runs and changes nothing.
+	return `Each refusal and closure is marked restored or ignored, with the reason. This uses the real restorer, and runs and changes nothing.
 
 Examples:
 
@@ -40,13 +43,25 @@ func (c *replayCmd) Run(a *app) error {
 		if c.HTML != "" {
 			return c.page(a, l)
 		}
-		emit := timeline.Draw(a.out)
+		var cut bool
+		emit := timeline.Draw(a.out, func(e event.Event) []display.Span {
+			whole := timeline.Whole(e)
+			if c.Full {
+				return whole
+			}
+			words := timeline.Words(e)
+			cut = cut || !slices.Equal(words, whole)
+			return words
+		})
 		if a.JSON {
 			emit = func(e event.Event) { a.out.JSON(e) }
 		} else {
 			a.out.Linef("session %s", a.Session)
 		}
 		err := c.tell(a, l, emit)
+		if cut {
+			a.out.Line(display.Faint.F("Some text is cut short; for all of it: "), display.Plain.F("%s", a.command(a.Session, "replay", "--full")))
+		}
 		if _, told := errors.AsType[*lineage.Parked](err); told {
 			a.JSON = false // the timeline has the event already
 		}
@@ -93,7 +108,7 @@ func (c *replayCmd) tell(a *app, l *host.Log, emit func(event.Event)) error {
 // page writes the page even if the chain breaks, since it shows where.
 func (c *replayCmd) page(a *app, l *host.Log) error {
 	if target, err := os.Stat(c.HTML); err == nil {
-		for _, own := range []string{l.Info().Path, a.KeyFile} {
+		for _, own := range []string{l.Info().Path, a.KeyFile, a.Rules} {
 			if info, err := os.Stat(own); err == nil && os.SameFile(info, target) {
 				return usagef("--html would overwrite %s; name another file", own)
 			}

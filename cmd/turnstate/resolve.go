@@ -15,6 +15,8 @@ type resolveCmd struct {
 func (*resolveCmd) Help() string {
 	return `A call with effects that was cut off parks its turn. Look at what it did, and say so here; the model is told when the turn continues. This runs nothing.
 
+A gated call is in doubt once its lease has run out. After not_happened it can be approved again, so be sure: that is the one way for a call to run twice.
+
 Example:
 
 	turnstate resolve 019b53c4-7d2e-7c55-9a10-4f6b1e0c2d77 happened --reason "The file is there"`

@@ -14,8 +14,9 @@ import (
 )
 
 type runCmd struct {
-	Prompt  string             `arg:"" help:"The user's message."`
-	TurnKey requestlog.TurnKey `placeholder:"KEY" help:"Your id for the message. A key that the session has seen resumes that turn, so a retry is safe. Needs --session."`
+	Prompt      string             `arg:"" help:"The user's message."`
+	TurnKey     requestlog.TurnKey `placeholder:"KEY" help:"Your id for the message. A key that the session has seen resumes that turn, so a retry is safe. Needs --session."`
+	NoWorkspace bool               `help:"Give the session no folder, and offer no file tools and no shell. Later turns keep to that until one names a workspace."`
 	turnFlags
 }
 
@@ -36,6 +37,8 @@ func (c *runCmd) Run(a *app) error {
 		return usagef("--binding needs --trust")
 	case c.Binding == "" && c.TurnKey != "" && a.Session == "":
 		return usagef("--turn-key needs --session, since a key belongs to one session")
+	case c.NoWorkspace && (c.Workspace != "" || c.Env != ""):
+		return usagef("--no-workspace cannot go with --workspace or --env")
 	case c.Workspace != "" && !paths.IsDir(c.Workspace):
 		return usagef("the workspace %s is not a folder", c.Workspace)
 	}
@@ -43,6 +46,7 @@ func (c *runCmd) Run(a *app) error {
 	if err != nil {
 		return err
 	}
+	r.NoWorkspace = c.NoWorkspace
 	if c.Binding != "" {
 		session, key, err := r.Trust.TurnOf(r.Caller.Binding)
 		a.Session, c.TurnKey = cmp.Or(a.Session, session), cmp.Or(c.TurnKey, key)

@@ -25,7 +25,7 @@ import (
 	"github.com/turnstate/turnstate/toolruntime/sandbox"
 )
 
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"turnstate": main}) }
+func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"turnstate": main, "agent": agent}) }
 
 // patience bounds a wait for something that is bound to happen.
 const patience = time.Minute
@@ -43,13 +43,17 @@ const patience = time.Minute
 //	corrupt FILE OLD NEW      replace every OLD in a file
 //	shape NAME                check the JSON Lines in stdout against testdata/json/commands.txt
 //	need sandbox|postgres|mcp skip without it; Postgres becomes $PG, and the servers' folder $MCP
-func TestScripts(t *testing.T) {
-	testscript.Run(t, testscript.Params{
-		Dir: "../../testdata/script",
+//	need released             skip without the first release's binary, which becomes $RELEASED
+func TestScripts(t *testing.T) { testscript.Run(t, scriptParams("../../testdata/script")) }
+
+func scriptParams(dir string) testscript.Params {
+	return testscript.Params{
+		Dir: dir,
 		Setup: func(env *testscript.Env) error {
 			env.Values["t"], env.Values["hosts"] = env.T(), map[string]*process{}
 			env.Setenv("TURNSTATE_LOG", env.WorkDir+"/log.db")
 			env.Setenv("XDG_STATE_HOME", env.WorkDir+"/state")
+			env.Setenv("XDG_CONFIG_HOME", env.WorkDir+"/config")
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			return errors.Join(os.MkdirAll(env.WorkDir+"/work", 0o755), os.MkdirAll(env.WorkDir+"/data", 0o755))
 		},
@@ -57,7 +61,7 @@ func TestScripts(t *testing.T) {
 			"exits": exits, "capture": capture, "start": start, "await": await, "send": send,
 			"signal": sendSignal, "finish": finish, "corrupt": corrupt, "shape": checkShape, "need": need,
 		},
-	})
+	}
 }
 
 func codeOf(err error) string {
@@ -99,7 +103,7 @@ func hosts(ts *testscript.TestScript) map[string]*process {
 func start(ts *testscript.TestScript, _ bool, args []string) {
 	p := &process{Cmd: exec.Command("turnstate", args[1:]...)}
 	p.Dir = ts.MkAbs(".")
-	for _, name := range []string{"PATH", "HOME", "TMPDIR", "GORACE", "GOCOVERDIR", "TURNSTATE_LOG", "XDG_STATE_HOME"} {
+	for _, name := range []string{"PATH", "HOME", "TMPDIR", "GORACE", "GOCOVERDIR", "TURNSTATE_LOG", "XDG_STATE_HOME", "XDG_CONFIG_HOME"} {
 		p.Env = append(p.Env, name+"="+ts.Getenv(name))
 	}
 	for suffix, stream := range map[string]*io.Writer{".out": &p.Stdout, ".err": &p.Stderr} {
@@ -176,6 +180,8 @@ func need(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Setenv("PG", testpg.URL(t))
 	case "mcp":
 		ts.Setenv("MCP", testenv.MCPServers(t))
+	case "released":
+		ts.Setenv("RELEASED", testenv.Released(t))
 	case "sandbox":
 		if _, err := sandbox.New(sandbox.Auto); err != nil {
 			testenv.Skip(t, err.Error())

@@ -70,7 +70,7 @@ func (f *turnFlags) print(a *app, e event.Event) {
 	case e.Type == event.Text:
 		a.out.Paragraphs(e.Text)
 	case e.Type == event.Start:
-	case e.Tool == "request_boundary" && (e.Type == event.Intent || *e.OK): // the request's own event says more
+	case e.Tool == "request_boundary" && (e.Type == event.Intent || e.Type == event.Call && *e.OK): // the request's own event says more
 	case e.Type == event.Segment:
 		a.err.Line(append([]display.Span{display.Faint.F("session %s, ", e.Session)}, timeline.Words(e)...)...)
 	case e.Choice != "" && e.Choice != e.Environment && !f.NoEnv:

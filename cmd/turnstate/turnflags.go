@@ -19,7 +19,8 @@ import (
 type turnFlags struct {
 	Workspace  string        `placeholder:"DIR" help:"The folder to work in. Default: the session's own, or for a new one the current folder."`
 	Ask        *askMode      `placeholder:"WHO" enum:"tty,stdin,suspend,never" help:"Who answers: tty, stdin, suspend or never. Default: tty on a terminal, else never."`
-	AskTimeout time.Duration `placeholder:"DURATION" help:"Close a request that has no answer after this time, such as 90s."`
+	AskTimeout time.Duration `placeholder:"DURATION" help:"Close a request that has no answer after this time, such as 90s. It runs only while this command waits."`
+	ExpiresIn  span          `placeholder:"DURATION" help:"Give each request a deadline, such as 2h or 3d, that also holds while no host runs. An unused approval of a call lapses after as long."`
 	Deny       []string      `placeholder:"PATH" sep:"none" help:"Deny reading and writing this path for the rest of the session. Not a pattern. Repeatable."`
 	Sandbox    sandbox.Kind  `placeholder:"KIND" enum:"auto,landlock,external,off" default:"auto" help:"How tools are confined: auto, landlock (weaker), external (a container does it) or off. It is not remembered."`
 	MaxSteps   *int          `placeholder:"N" help:"Pause after this many steps. Default: 200."`
@@ -60,7 +61,7 @@ func (f userFlags) who() environment.Identity {
 // runner checks the flags and reads their files. It does not touch the log.
 func (f *turnFlags) runner(a *app) (*host.Runner, error) {
 	r := &host.Runner{
-		Engine:        engine.Config{AskTimeout: f.AskTimeout},
+		Engine:        engine.Config{AskTimeout: f.AskTimeout, ExpiresIn: time.Duration(f.ExpiresIn)},
 		Runtime:       toolruntime.Config{Warn: a.warning},
 		Model:         host.Model{BaseURL: f.BaseURL, Name: f.Model, Script: f.Script, Options: f.ModelOption, Headers: f.ModelHeader, Warn: a.warning},
 		Caller:        environment.Caller{Identity: f.who(), Environment: f.Env, Key: f.EnvKey},
@@ -78,6 +79,10 @@ func (f *turnFlags) runner(a *app) (*host.Runner, error) {
 		return nil, usagef("--max-steps must be at least 1")
 	case f.MaxSteps != nil:
 		r.Runtime.MaxSteps = *f.MaxSteps
+	}
+	if f.AskTimeout > 0 && f.Ask != nil && *f.Ask == askSuspend {
+		r.Engine.AskTimeout = 0 // or the engine would say the same, in its own terms
+		a.warn("--ask-timeout has no effect with --ask suspend, since it runs only while a host waits; --expires-in sets a deadline that holds meanwhile")
 	}
 	allow, allowErr := a.grants(f.AllowRead, f.AllowWrite)
 	deny, denyErr := a.entries("--deny", negotiation.Read, f.Deny)

@@ -106,7 +106,7 @@ func (r *Runner) checkOneLog() error {
 // environments. That holds for a named user whose grants were all taken back,
 // who must be refused rather than given the current folder.
 func (r *Runner) InEnvironment(ctx context.Context) (bool, error) {
-	if r.Caller.Environment != "" || r.NoEnvironment {
+	if r.Caller.Environment != "" || r.NoEnvironment || r.NoWorkspace {
 		return r.Caller.Environment != "", nil
 	}
 	list, _, err := r.places.Environments(ctx, r.Caller.Identity)

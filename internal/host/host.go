@@ -20,6 +20,7 @@ import (
 
 	"github.com/turnstate/turnstate/internal/input/keyfile"
 	"github.com/turnstate/turnstate/internal/sys/paths"
+	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"
 	"github.com/turnstate/turnstate/requestlog/postgres"
 )
@@ -33,6 +34,9 @@ type Config struct {
 	Workspace string
 	// KeyFile holds the log's HMAC key. It is read once, so it may be a pipe.
 	KeyFile string
+	// Rules is the rules file. The default is turnstate/rules.toml in the user's
+	// configuration folder, if it exists. It is read once, so it may be a pipe.
+	Rules string
 	// Warn receives messages for the user. It is required.
 	Warn func(message string)
 }
@@ -43,9 +47,10 @@ type Host struct {
 
 	config Config
 	key    func() ([]byte, error)
+	policy negotiation.Policy // the rules, and the deny entries that protect their file
 }
 
-// New finds the log, but neither opens nor creates it.
+// New reads the rules and finds the log, but neither opens nor creates it.
 func New(config Config) (*Host, error) {
 	at, err := locate(config.Log, config.Workspace)
 	if err != nil {
@@ -57,7 +62,11 @@ func New(config Config) (*Host, error) {
 		}
 		return keyfile.Read(config.KeyFile)
 	})
-	return &Host{Location: at, config: config, key: key}, nil
+	h := &Host{Location: at, config: config, key: key}
+	if err := h.loadRules(); err != nil {
+		return nil, err
+	}
+	return h, nil
 }
 
 // Codec returns the codec for the log's key.

@@ -42,7 +42,7 @@ type Log struct {
 
 // Open opens the log. If other commands are using its file, Open waits its turn.
 func (h *Host) Open(ctx context.Context, access Access) (_ *Log, err error) {
-	l := &Log{host: h, access: access, config: engine.Config{ReadOnly: access == Read}}
+	l := &Log{host: h, access: access, config: engine.Config{ReadOnly: access == Read, Policy: h.policy}}
 	if l.Codec, err = h.Codec(); err != nil {
 		return nil, err
 	}
@@ -62,9 +62,9 @@ func (h *Host) Open(ctx context.Context, access Access) (_ *Log, err error) {
 		return nil, err
 	}
 	if client, ok := l.Store.(*remote.Client); ok {
-		l.config.Policy = client.Policy
+		l.config.Policy = h.under(client.Policy)
 	}
-	l.config.Policy.Deny.Paths = append(l.config.Policy.Deny.Paths, denyExisting(negotiation.Read, h.config.KeyFile)...)
+	l.config.Policy.Deny.Paths = slices.Concat(l.config.Policy.Deny.Paths, denyExisting(negotiation.Read, h.config.KeyFile))
 	return l, nil
 }
 
@@ -125,10 +125,10 @@ func (l *Log) reader(ctx context.Context, store requestlog.Store) (*engine.Engin
 }
 
 // Serve is [Log.Engine] for a process that will hold the log for long, and lets
-// other commands in through the log's socket. It adds the key and Warn to
-// config, and denies tools the key file and other workspaces' logs.
+// other commands in through the log's socket. It adds the key, the rules and
+// Warn to config, and denies tools the key file and other workspaces' logs.
 func (l *Log) Serve(ctx context.Context, config engine.Config) (_ *engine.Engine, err error) {
-	config.Key, config.Warn = l.config.Key, l.config.Warn
+	config.Key, config.Policy.Rules, config.Warn = l.config.Key, l.config.Policy.Rules, l.config.Warn
 	config.Policy.Deny.Paths = slices.Concat(config.Policy.Deny.Paths, l.config.Policy.Deny.Paths)
 	if state, err := StateFolder(); err == nil && paths.IsDir(state) {
 		config.Policy.Deny.Paths = append(config.Policy.Deny.Paths, denyExisting(negotiation.Read, state)...)

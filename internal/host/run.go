@@ -32,6 +32,9 @@ func (r *Runner) Run(stopped, paused context.Context) (negotiation.Status, error
 
 // loop runs the model and its tools. A step that fails ends the segment itself.
 func (r *Runner) loop(stopped, paused context.Context) (err error) {
+	if r.place.Segment.Workspace() == "" {
+		r.Runtime.Tools = r.fileless
+	}
 	config := r.place.Configure(r.Runtime)
 	onlyChoosing := config.NoRequests // the turn has no environment yet to run a server in
 	if r.pool != nil && !onlyChoosing {
@@ -64,13 +67,13 @@ func (r *Runner) announce(ctx context.Context) error {
 	if p := s.Pending; p != nil {
 		r.Emit(event.At(p.Session, p.Seq, p.Time).Asked(*p))
 	}
-	r.announced.Store(true)
+	r.live.Store(event.NewLive(s.Turn))
 	return nil
 }
 
 func (r *Runner) observe(record requestlog.Record) {
-	if r.announced.Load() && record.Session == r.session {
-		for _, e := range event.Within(record) {
+	if live := r.live.Load(); live != nil && record.Session == r.session {
+		for _, e := range live.Events(record) {
 			r.Emit(e)
 		}
 	}

@@ -34,11 +34,14 @@ type Runner struct {
 	Trust  environment.Trust
 	// NoEnvironment begins in the workspace even if the user has environments.
 	NoEnvironment bool
+	// NoWorkspace begins a turn that has no files, and so no environment either.
+	NoWorkspace bool
 	// Emit receives each of the segment's events as soon as it is durable.
 	Emit func(event.Event)
 
-	sandbox *sandbox.Sandbox // nil if this machine has none
-	servers []mcp.Server
+	sandbox  *sandbox.Sandbox // nil if this machine has none
+	servers  []mcp.Server
+	fileless []toolruntime.Tool // the built-in tools of a turn with no workspace
 
 	log     *Log
 	session requestlog.SessionID
@@ -46,10 +49,10 @@ type Runner struct {
 	places  *environment.Host
 	pool    *mcp.Pool
 
-	place     *environment.Place
-	model     toolruntime.Model
-	modelErr  error       // why there is no model
-	announced atomic.Bool // the segment's first event has been emitted
+	place    *environment.Place
+	model    toolruntime.Model
+	modelErr error                      // why there is no model
+	live     atomic.Pointer[event.Live] // set once the segment's first event has been emitted
 }
 
 // Start returns the engine that will run a turn of the session. The log must
@@ -83,9 +86,12 @@ func (r *Runner) Begin(ctx context.Context, input string, key requestlog.TurnKey
 	return r.claim(ctx, func(ctx context.Context, last engine.Summary, registered []string) (_ *environment.Place, err error) {
 		turn := engine.Turn{Session: r.session, Key: key, Input: input, Workspace: r.log.host.config.Workspace, Change: r.Change, Tools: registered}
 		folder := cmp.Or(turn.Workspace, ".")
-		if last.Turn.ID == "" {
+		turn.NoWorkspace = r.NoWorkspace
+		switch {
+		case last.Turn.ID == "" && !r.NoWorkspace:
 			turn.Workspace = folder
-		} else if key == "" || last.Turn.Began.Key != key {
+		case last.Turn.ID == "":
+		case key == "" || last.Turn.Began.Key != key:
 			last.Turn = lineage.Turn{} // a new turn remembers no model
 		}
 		if r.model, turn.Meta, err = r.Model.choose(last.Turn); err != nil {
@@ -117,7 +123,8 @@ func (r *Runner) Resume(ctx context.Context, acceptInDoubt *engine.Operator) err
 		r.model, cont.Meta, r.modelErr = r.Model.choose(last.Turn)
 		// If no segment can start, the engine's reason matters more than a missing model.
 		status := last.Turn.Status
-		cannotStart := status == "" || status.Over() || status == negotiation.Running || last.Parked != nil && acceptInDoubt == nil
+		cannotStart := status == "" || status.Over() || status == negotiation.Running || status == negotiation.Gated ||
+			last.Parked != nil && acceptInDoubt == nil
 		if r.modelErr != nil && !cannotStart {
 			return nil, r.modelErr
 		}

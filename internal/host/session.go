@@ -13,15 +13,18 @@ import (
 	"github.com/turnstate/turnstate/internal/render/event"
 	"github.com/turnstate/turnstate/internal/store/remote"
 	"github.com/turnstate/turnstate/lineage"
+	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"
 )
 
 // Latest returns the session that was written last. For a job that writes, it
-// refuses to guess among several unfinished sessions. Call it before
-// [Log.Engine], since recovery can make another session the latest.
+// refuses to guess among several unfinished sessions, or to pick a gated turn
+// from among others, since an agent may write to any of them at any time. Call it
+// before [Log.Engine], since recovery can make another session the latest.
 func (l *Log) Latest(ctx context.Context) (latest requestlog.SessionID, _ error) {
 	var unfinished []string
 	var newest time.Time
+	var sessions int
 	for head, err := range l.Sessions(ctx, requestlog.Idle) {
 		var last requestlog.Frame
 		if err == nil {
@@ -30,6 +33,7 @@ func (l *Log) Latest(ctx context.Context) (latest requestlog.SessionID, _ error)
 		if err != nil {
 			return "", fmt.Errorf("finding the latest session: %w", err)
 		}
+		sessions++
 		if head.Activity != requestlog.Idle {
 			unfinished = append(unfinished, string(last.Session()))
 		}
@@ -41,7 +45,10 @@ func (l *Log) Latest(ctx context.Context) (latest requestlog.SessionID, _ error)
 		return "", fmt.Errorf("the log %s %w", l.host.Location, ErrNoSession)
 	}
 	n := len(unfinished)
-	if n < 2 || l.access == Read {
+	switch {
+	case l.access == Edit && n < 2 && sessions > 1:
+		return latest, l.checkNotGated(ctx, latest)
+	case l.access == Read || n < 2:
 		return latest, nil
 	}
 	slices.Sort(unfinished)
@@ -49,6 +56,18 @@ func (l *Log) Latest(ctx context.Context) (latest requestlog.SessionID, _ error)
 		unfinished = append(unfinished[:maxNamed], "…")
 	}
 	return "", Misuse{fmt.Errorf("%d %w (%s)", n, ErrAmbiguous, strings.Join(unfinished, ", "))}
+}
+
+func (l *Log) checkNotGated(ctx context.Context, latest requestlog.SessionID) error {
+	eng, err := l.reader(ctx, l.Store)
+	if err != nil {
+		return err
+	}
+	s, err := eng.Summary(ctx, latest)
+	if err == nil && s.Turn.Status == negotiation.Gated {
+		return Misuse{fmt.Errorf("the latest session, %q, is gated, and it may be that several %w", latest, ErrAmbiguous)}
+	}
+	return err
 }
 
 // Request returns the latest record of a request.
@@ -60,8 +79,11 @@ func (l *Log) Request(ctx context.Context, id requestlog.RequestID) (requestlog.
 	return f, err
 }
 
-// SessionInDoubt returns the session in which a call is in doubt.
+// SessionInDoubt returns the session of a gated call, or in which another is in doubt.
 func (l *Log) SessionInDoubt(ctx context.Context, eng *engine.Engine, id requestlog.CallID) (requestlog.SessionID, error) {
+	if call, err := eng.GatedCall(ctx, id); !errors.Is(err, requestlog.ErrNotFound) {
+		return call.Session, err
+	}
 	if _, err := l.Orphans(ctx); err != nil { // a call is not in doubt while its host seems alive
 		return "", err
 	}

@@ -23,7 +23,8 @@ func (r *Runner) UseSandbox(kind sandbox.Kind) (missing string, err error) {
 	r.Engine.Policy.Modes = []negotiation.Mode{kind.Mode()}
 	r.sandbox, err = sandbox.New(kind)
 	if err == nil {
-		r.Runtime.Tools = append(r.Runtime.Tools, r.sandbox.Shell(), codemode.Tool(r.sandbox))
+		r.fileless = []toolruntime.Tool{codemode.Tool(r.sandbox)}
+		r.Runtime.Tools = slices.Concat(r.Runtime.Tools, []toolruntime.Tool{r.sandbox.Shell()}, r.fileless)
 		return "", nil
 	}
 	if kind != sandbox.Auto || !errors.Is(err, sandbox.ErrUnavailable) {
@@ -31,7 +32,8 @@ func (r *Runner) UseSandbox(kind sandbox.Kind) (missing string, err error) {
 	}
 	missing = "shell and run_code are"
 	if box, err := sandbox.New(sandbox.Landlock); err == nil { // enough for a script, which is granted nothing
-		r.Runtime.Tools = append(r.Runtime.Tools, codemode.Tool(box))
+		r.fileless = []toolruntime.Tool{codemode.Tool(box)}
+		r.Runtime.Tools = append(r.Runtime.Tools, r.fileless...)
 		missing = "run_code is confined by Landlock alone, and shell is"
 	}
 	return fmt.Sprintf("%s not offered, since %v", missing, err), nil

@@ -23,6 +23,18 @@ func (l *Log) Verify(ctx context.Context, job *upkeep.Job, expect ...requestlog.
 	return upkeep.Count(report), err
 }
 
+// Sweep records the deadlines that have passed. Without a server nothing else
+// would, and a session whose request has expired could never be pruned.
+func (h *Host) Sweep(ctx context.Context) error {
+	return h.Use(ctx, Hold, func(l *Log) error {
+		eng, err := l.Engine(ctx)
+		if err != nil {
+			return err
+		}
+		return eng.Sweep(ctx)
+	})
+}
+
 // Backup copies the log to a new file, and verifies the copy.
 func (h *Host) Backup(ctx context.Context, job *upkeep.Job, file string) (sound upkeep.Count, err error) {
 	if h.Location.IsURL() || Location(file).IsURL() {

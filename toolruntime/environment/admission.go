@@ -63,7 +63,7 @@ func (h *Host) first(ctx context.Context, eng *engine.Engine, c Caller, t *engin
 	if err == nil && last.Began != nil {
 		err = h.leave(ctx, eng, c, t, last)
 	}
-	if err == nil {
+	if err == nil && (!t.NoWorkspace || t.Workspace != "") {
 		err = h.locate(ctx, c, t.Workspace, &p)
 	}
 	if err == nil && signed != nil {
@@ -95,8 +95,8 @@ func (h *Host) leave(ctx context.Context, eng *engine.Engine, c Caller, t *engin
 	if err != nil {
 		return err
 	}
-	if t.Workspace == "" && h.Provider == nil && !before.retained() {
-		t.Workspace = last.Began.Workspace
+	if t.Workspace == "" && !t.NoWorkspace && h.Provider == nil && !before.retained() {
+		t.Workspace, t.NoWorkspace = last.Began.Workspace, last.Began.Workspace == ""
 	}
 	if !before.ReadOnly {
 		return nil
@@ -221,6 +221,9 @@ func (h *Host) load(ctx context.Context, credential Secret, p pass) (v toolrunti
 		return v, err
 	}
 	v = v.With("shared", shared.Plain, shared.Secret)
+	if p.workspace == "" {
+		return v.With("binding's", nil, bound), nil
+	}
 	if !paths.IsDir(p.workspace) {
 		return v, nil // the engine parks the turn, and says why
 	}

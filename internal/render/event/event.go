@@ -3,6 +3,7 @@
 package event
 
 import (
+	"encoding/json"
 	"time"
 
 	"github.com/turnstate/turnstate/lineage"
@@ -25,6 +26,7 @@ const (
 	Request  Type = "request"
 	Outcome  Type = "outcome"
 	Resolved Type = "resolved"
+	Lapsed   Type = "lapsed"
 	Boundary Type = "boundary"
 	History  Type = "history"
 	End      Type = "end"
@@ -46,23 +48,41 @@ type Event struct {
 	Segment requestlog.SegmentID `json:"segment,omitempty"`
 	Number  int                  `json:"number,omitempty"`
 	Denied  *bool                `json:"denied,omitempty"`
+	TurnKey requestlog.TurnKey   `json:"turn_key,omitempty"`
+	Gated   bool                 `json:"gated,omitempty"`
 
-	Request       requestlog.RequestID `json:"request,omitempty"`
-	Call          requestlog.CallID    `json:"call,omitempty"`
-	Parent        requestlog.CallID    `json:"parent,omitempty"`
-	Expansion     *Expansion           `json:"expansion,omitempty"`
-	Justification string               `json:"justification,omitempty"`
-	Outcome       negotiation.Class    `json:"outcome,omitempty"`
-	Decision      negotiation.Decision `json:"decision,omitempty"`
-	Restored      *bool                `json:"restored,omitempty"`
-	Why           string               `json:"why,omitempty"`
-	Legacy        *LegacyRow           `json:"legacy,omitempty"`
+	Request       requestlog.RequestID   `json:"request,omitempty"`
+	Call          requestlog.CallID      `json:"call,omitempty"`
+	Parent        requestlog.CallID      `json:"parent,omitempty"`
+	Expansion     *Expansion             `json:"expansion,omitempty"`
+	Justification string                 `json:"justification,omitempty"`
+	OfCall        bool                   `json:"of_call,omitempty"`
+	Input         string                 `json:"input,omitempty"`
+	Summary       string                 `json:"summary,omitempty"`
+	Choices       []negotiation.Decision `json:"choices,omitempty"`
+	Deadline      time.Time              `json:"deadline,omitzero"`
+	Limit         string                 `json:"limit,omitempty"`
+	Outcome       negotiation.Class      `json:"outcome,omitempty"`
+	Decision      negotiation.Decision   `json:"decision,omitempty"`
+	Restored      *bool                  `json:"restored,omitempty"`
+	Why           string                 `json:"why,omitempty"`
+	Legacy        *LegacyRow             `json:"legacy,omitempty"`
 
 	Tool       string                `json:"tool,omitempty"`
+	Args       json.RawMessage       `json:"args,omitempty"`
 	Hidden     *bool                 `json:"hidden,omitempty"`
 	OK         *bool                 `json:"ok,omitempty"`
 	Code       negotiation.Code      `json:"code,omitempty"`
 	Resolution requestlog.Resolution `json:"resolution,omitempty"`
+	ExitCode   *int                  `json:"exit_code,omitempty"`
+	TimedOut   bool                  `json:"timed_out,omitempty"`
+
+	// These are of a gated call.
+	Key        string                 `json:"key,omitempty"`
+	Round      uint64                 `json:"round,omitempty"`
+	Until      time.Time              `json:"until,omitzero"`
+	CallStatus negotiation.CallStatus `json:"call_status,omitempty"`
+	Result     json.RawMessage        `json:"result,omitempty"`
 
 	Status      negotiation.Status    `json:"status,omitempty"`
 	Cause       negotiation.Cause     `json:"cause,omitempty"`
@@ -74,6 +94,8 @@ type Event struct {
 	Choice      string                `json:"choice,omitempty"`
 
 	Boundary *negotiation.Boundary `json:"boundary,omitempty"`
+	Change   *Change               `json:"change,omitempty"`
+	Refused  []Refusal             `json:"refused,omitempty"`
 	Text     string                `json:"text,omitempty"`
 	Reason   string                `json:"reason,omitempty"`
 	By       string                `json:"by,omitempty"`
@@ -98,6 +120,13 @@ func expansion(x negotiation.Expansion) *Expansion {
 
 func (x *Expansion) String() string {
 	return negotiation.Expansion{Paths: x.Paths, Network: x.Network, Actions: x.Actions, Hosts: x.Hosts}.String()
+}
+
+// A Refusal is a call that a person refused, and that stays refused in its turn.
+type Refusal struct {
+	Request requestlog.RequestID `json:"request"`
+	Tool    string               `json:"tool"`
+	Args    json.RawMessage      `json:"args"`
 }
 
 // A LegacyRow is a request imported from another host.

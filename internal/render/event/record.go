@@ -12,6 +12,7 @@ import (
 
 // Within returns the events of a record that lies within a segment, or between
 // two. For a record that begins or ends one, use [Event.Begun] or [Event.Ended].
+// They hold only what the record does; [Live] and [Replay] add the rest.
 func Within(r requestlog.Record) []Event {
 	e := At(r.Session, r.Seq, r.Time)
 	e.Body = r.Body
@@ -21,15 +22,25 @@ func Within(r requestlog.Record) []Event {
 	case *requestlog.Stepped:
 		return e.text(b.Message)
 	case *requestlog.Called:
-		e.Type, e.Call, e.Parent, e.Tool, e.Hidden = Intent, b.Call, b.Parent, b.Tool, new(b.Parent != "")
+		e = e.called(b)
 	case *requestlog.Started:
 		e.Type, e.Call, e.Boundary = Start, b.Call, b.Boundary
 	case *requestlog.Finished:
-		e.Type, e.Call, e.Tool, e.Hidden, e.OK, e.Code = Call, b.Call, b.Tool, new(b.Hidden), new(b.Code == ""), b.Code
+		e = e.finished(b)
+	case *requestlog.Asked:
+		e.Type, e.Call, e.Hidden, e.Round, e.By = Intent, b.Call, new(false), b.Round, b.By
+	case *requestlog.Claimed:
+		e.Type, e.Call, e.Until = Start, b.Call, b.Until.UTC()
+	case *requestlog.Reported:
+		e = e.reported(b)
+	case *requestlog.Lapsed:
+		e.Type, e.Call = Lapsed, b.Call
 	case *requestlog.Resolved:
 		e.Type, e.Call, e.Resolution, e.By, e.Reason = Resolved, b.Call, b.Resolution, b.By, b.Why
 	case *requestlog.Requested:
-		e = e.Asked(lineage.Request{ID: b.Request, Call: b.Call, Question: b.Question})
+		e = e.Asked(lineage.Request{
+			ID: b.Request, Call: b.Call, Question: b.Question, OfCall: b.Fingerprint != requestlog.Digest{}, Deadline: b.Deadline,
+		})
 	case *requestlog.Answered:
 		e = e.Settled(b.Request, b.Outcome())
 	case *requestlog.Closed:
@@ -61,12 +72,14 @@ func (e Event) Begun(turn lineage.Turn, denial *lineage.Denial) Event {
 func (e Event) Asked(r lineage.Request) Event {
 	e.Type, e.Request, e.Call = Request, r.ID, r.Call
 	e.Expansion, e.Justification = expansion(r.Question.Expansion), r.Question.Justification
+	e.OfCall, e.Tool, e.Args, e.Input, e.Summary = r.OfCall, r.Tool, r.Args, r.Input, r.Summary
+	e.Choices, e.Deadline = r.Choices, r.Deadline.UTC()
 	return e
 }
 
 // Settled returns the event of an outcome.
 func (e Event) Settled(id requestlog.RequestID, o negotiation.Outcome) Event {
-	e.Type, e.Request, e.Outcome = Outcome, id, o.Class
+	e.Type, e.Request, e.Outcome, e.Limit = Outcome, id, o.Class, o.Limit
 	e.Decision, e.By, e.Reason = o.Answer.Decision, o.Answer.By, o.Answer.Reason+string(o.Closure)
 	return e
 }

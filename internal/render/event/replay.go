@@ -1,9 +1,12 @@
 package event
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"time"
 
 	"github.com/turnstate/turnstate/engine"
 	"github.com/turnstate/turnstate/lineage"
@@ -77,13 +80,20 @@ func (p *Replay) fold(f requestlog.Frame) error {
 	if err != nil {
 		return err
 	}
+	before := p.state.Boundary()
 	p.state = state
 	at, turn, events := At(r.Session, r.Seq, r.Time), state.Turn(), Within(r)
 	switch b := r.Body.(type) {
 	case *requestlog.Began:
 		began := at
 		began.Type, began.Turn, began.Text, began.Boundary = Turn, b.Turn, string(b.Input), &b.Boundary
-		events = []Event{began, at.Begun(turn, nil)}
+		began.TurnKey = b.Key
+		events = []Event{began}
+		if !b.Gated {
+			events = append(events, at.Begun(turn, nil))
+		}
+	case *requestlog.Requested:
+		events[0] = events[0].Asked(*state.Request(b.Request))
 	case *requestlog.Continued:
 		events = []Event{at.Begun(turn, state.Denial())}
 	case *requestlog.Ended:
@@ -94,6 +104,11 @@ func (p *Replay) fold(f requestlog.Frame) error {
 		events[len(events)-1].By = b.By
 	}
 	for _, e := range events {
+		p.describe(&e)
+		changes := e.Type == Boundary || e.Type == Outcome || e.Type == Turn && before.Revision > 0
+		if changes {
+			e.Change = changeOf(before, state.Boundary())
+		}
 		if e.Type == Outcome {
 			p.mark(&e)
 		}
@@ -102,21 +117,48 @@ func (p *Replay) fold(f requestlog.Frame) error {
 	return nil
 }
 
+// describe adds what earlier records say of an event's call or request.
+func (p *Replay) describe(e *Event) {
+	e.Gated = p.gated()
+	if r := p.state.Request(e.Request); r != nil && e.Type == Outcome {
+		e.Call, e.Tool, e.OfCall = r.Call, r.Tool, r.OfCall
+	}
+	approval := p.state.Approval(e.Call)
+	if call, gated := p.state.GatedCall(e.Call, e.Time, negotiation.Policy{}); gated {
+		e.Tool, approval = call.Tool, p.state.Request(call.Request)
+		if e.Type == Intent {
+			e.Args, e.Key = call.Args, call.Key
+		}
+	}
+	if approval != nil && (e.Type == Start || e.Type == Lapsed) {
+		e.Request = approval.ID
+	}
+}
+
+func (p *Replay) gated() bool {
+	began := p.state.Outline().Began
+	return began != nil && began.Gated
+}
+
 // mark says whether a continuation would restore an outcome, and why.
 func (p *Replay) mark(e *Event) {
 	e.Restored = new(false)
-	switch denial := p.state.Denial(); {
+	switch {
 	case e.Outcome == negotiation.Legacy:
 		e.Why = "it has no provenance that can be verified"
 	case e.Outcome == negotiation.Closed:
 		e.Why = "nobody answered, so it is no denial"
+	case e.Limit != "":
+		e.Why = "the boundary was at its limit; the client did not say no"
 	case e.Outcome == negotiation.Conflicted:
 		e.Why = "the host forbade it; the client did not say no"
+	case e.Outcome == negotiation.Approved && e.OfCall:
+		e.Why = "it is for this one call"
 	case e.Outcome == negotiation.Approved:
 		e.Why = "a grant lives only in the boundary"
 	case p.broken:
 		e.Why = "the chain does not verify, so the turn is parked"
-	case denial == nil || e.Seq < p.latest:
+	case e.Seq < p.latest:
 		e.Why = "it belongs to an earlier turn, in which it held"
 	default:
 		e.Restored, e.Why = new(true), "an explicit no, on the verified chain"
@@ -131,7 +173,14 @@ func (p *Replay) Conclude() {
 		p.emit(e.Park(parked))
 	}
 	e.Turn, e.Status, e.Denied, e.Checkpoint, e.Boundary = turn.ID, turn.Status, new(denial != nil), p.state.Head(), new(p.state.Boundary())
-	e.Type, e.Denial = Restore, denial
+	e.Type, e.Denial, e.Gated = Restore, denial, p.gated()
+	refusals := p.state.Refusals()
+	slices.SortFunc(refusals, func(a, b *lineage.Request) int { return cmp.Compare(a.OutcomeSeq, b.OutcomeSeq) })
+	for _, r := range refusals {
+		if denial == nil || r.ID != denial.Request {
+			e.Refused = append(e.Refused, Refusal{r.ID, r.Tool, r.Args})
+		}
+	}
 	if denial != nil {
 		e.Request, e.By, e.Reason = denial.Request, denial.By, denial.Reason
 	}
@@ -139,8 +188,17 @@ func (p *Replay) Conclude() {
 	if turn.ID != "" {
 		state = fmt.Sprintf("As of record %d the turn is %s, and the boundary is at revision %d.", p.Seq(), turn.Status, e.Boundary.Revision)
 	}
-	if r := p.state.Pending(); r != nil {
-		state += fmt.Sprintf(" Request %s is pending.", r.ID)
+	for _, r := range p.state.AllPending() {
+		if r.Deadline.IsZero() {
+			state += fmt.Sprintf(" Request %s is pending.", r.ID)
+		} else {
+			state += fmt.Sprintf(" Request %s is pending until %s.", r.ID, r.Deadline.UTC().Format(time.RFC3339))
+		}
+	}
+	for _, call := range p.state.GatedCalls(true, p.state.Time(), negotiation.Policy{}) {
+		if call.State == negotiation.CallRunning || call.State == negotiation.CallInDoubt {
+			state += fmt.Sprintf(" Call %s has no result, and is in doubt from %s.", call.ID, call.Until.UTC().Format(time.RFC3339))
+		}
 	}
 	e.Message = state
 	p.emit(e)

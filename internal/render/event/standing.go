@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/turnstate/turnstate/engine"
+	"github.com/turnstate/turnstate/lineage"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"
 )
@@ -16,6 +17,7 @@ type Standing struct {
 	Time       time.Time             `json:"time,omitzero"`
 	Checkpoint requestlog.Checkpoint `json:"checkpoint,omitzero"`
 	Turn       requestlog.TurnID     `json:"turn,omitempty"`
+	TurnKey    requestlog.TurnKey    `json:"turn_key,omitempty"`
 	Workspace  string                `json:"workspace,omitempty"`
 	Status     negotiation.Status    `json:"status,omitempty"`
 	Segments   int                   `json:"segments,omitempty"`
@@ -28,6 +30,8 @@ type Standing struct {
 	InDoubt     []Doubt  `json:"in_doubt,omitempty"`
 	Parked      *Event   `json:"parked,omitempty"`
 	Next        []string `json:"next,omitempty"`
+	// Calls lists a gated turn's calls that await an answer, a start or a result.
+	Calls []lineage.GatedCall `json:"calls,omitempty"`
 }
 
 // A Doubt is a call that may have taken effect.
@@ -42,10 +46,10 @@ func StandingOf(sum engine.Summary, next []string) Standing {
 	turn := sum.Turn
 	s := Standing{
 		Type: Session, Session: sum.Session, Seq: sum.Head.Seq, Time: sum.Time, Checkpoint: sum.Head, Turn: turn.ID,
-		Status: turn.Status, Segments: turn.Segments, Ready: sum.Ready(), Unrecovered: sum.Unrecovered, Next: next,
+		Status: turn.Status, Segments: turn.Segments, Ready: sum.Ready(), Unrecovered: sum.Unrecovered, Next: next, Calls: sum.Calls,
 	}
 	if turn.ID != "" {
-		s.Workspace, s.Denied = turn.Began.Workspace, new(sum.Denial != nil)
+		s.TurnKey, s.Workspace, s.Denied = turn.Began.Key, turn.Began.Workspace, new(sum.Denial != nil)
 	}
 	if r := sum.Pending; r != nil {
 		s.Pending = new(At(r.Session, r.Seq, r.Time).Asked(*r))

@@ -34,7 +34,7 @@ func (p *Page) Add(e event.Event) {
 		Words       []display.Span
 		Rail        rail
 		Date, Clock string
-	}{e, Words(e), p.chain.place(e), e.Time.Format(dateTime), e.Time.Format(clock)}
+	}{e, Whole(e), p.chain.place(e), e.Time.Format(dateTime), e.Time.Format(clock)}
 	if p.err == nil {
 		p.err = p.parts.ExecuteTemplate(p.w, "event", row)
 	}

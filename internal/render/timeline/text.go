@@ -34,31 +34,31 @@ func (c *chain) place(e event.Event) rail {
 	case e.Type == event.End:
 		c.running = false
 		return closes
-	case c.running:
+	case c.running, e.Gated:
 		return inside
 	}
 	return between
 }
 
-// Draw returns a function that draws each event as a line, and each turn as its
-// chain of segments.
-func Draw(w *display.Writer) func(event.Event) {
+// Draw returns a function that draws each event as a line of [Words] or [Whole],
+// and each turn as its chain of segments.
+func Draw(w *display.Writer, words func(event.Event) []display.Span) func(event.Event) {
 	var c chain
 	return func(e event.Event) {
 		at := c.place(e)
 		if at != outside {
-			w.Line(append([]display.Span{display.Faint.F("%4d %s %s ", e.Seq, e.Time.Format(clock), glyphs[at])}, Words(e)...)...)
+			w.Line(append([]display.Span{display.Faint.F("%4d %s %s ", e.Seq, e.Time.Format(clock), glyphs[at])}, words(e)...)...)
 			return
 		}
 		w.Line()
 		switch e.Type {
 		case event.Turn:
-			w.Line(append([]display.Span{display.Faint.F("%s ", e.Time.Format(dateTime))}, Words(e)...)...)
+			w.Line(append([]display.Span{display.Faint.F("%s ", e.Time.Format(dateTime))}, words(e)...)...)
 		case event.Restore:
-			w.Line(Words(e)...)
+			w.Line(words(e)...)
 			w.Linef("%s", e.Message)
 		default:
-			w.Line(Words(e)...)
+			w.Line(words(e)...)
 		}
 	}
 }

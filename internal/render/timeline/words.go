@@ -1,8 +1,11 @@
 package timeline
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"strings"
+	"time"
 
 	"github.com/turnstate/turnstate/internal/render/display"
 	"github.com/turnstate/turnstate/internal/render/event"
@@ -18,103 +21,110 @@ var plain, faint, strong, good, warn, bad = display.Plain.F, display.Faint.F, di
 
 type line = []display.Span
 
-// Words describes an event in one line.
-func Words(e event.Event) []display.Span {
+// Words describes an event in one line, with long text cut short.
+func Words(e event.Event) []display.Span { return pen{excerpt}.words(e) }
+
+// Whole is [Words] with nothing cut.
+func Whole(e event.Event) []display.Span { return pen{math.MaxInt}.words(e) }
+
+// A pen writes at most so many characters of a message, of arguments or of a result.
+type pen struct{ limit int }
+
+func (p pen) cut(text string) string { return display.Shorten(text, p.limit) }
+
+func (p pen) words(e event.Event) line {
 	switch e.Type {
 	case event.Turn:
-		words := line{strong(`turn "%s" `, display.Shorten(e.Text, excerpt)), faint("%s", e.Turn)}
-		if !e.Boundary.Negotiable() {
-			words = append(words, warn("  boundary: %s", e.Boundary.Mode))
-		}
-		return words
+		return p.turn(e)
 	case event.Segment:
 		if e.Denial != nil {
 			return line{strong("segment %d", e.Number), bad("  denial restored: %s", e.Denial.About)}
 		}
 		return line{strong("segment %d", e.Number)}
+	case event.Input:
+		return line{faint("user: "), plain("%s", p.cut(e.Text))}
 	case event.Text:
-		return line{faint("model: "), plain("%s", display.Shorten(e.Text, excerpt))}
+		return line{faint("model: "), plain("%s", p.cut(e.Text))}
+	case event.Intent:
+		return p.intent(e)
+	case event.Start:
+		return start(e)
+	case event.Call:
+		return p.result(e)
+	case event.Lapsed:
+		return line{warn("  the approval of %s lapsed unused ", e.Tool), faint("%s", e.Request)}
+	case event.Resolved:
+		return line{plain("call %s resolved as %s%s", e.Call, e.Resolution, byline(e.By, e.Reason))}
 	case event.Request:
-		return request(e)
+		return p.request(e)
 	case event.Outcome:
 		return append(outcome(e), verdict(e)...)
+	case event.Boundary:
+		words := line{plain("boundary changed to revision %d (%s)%s", e.Boundary.Revision, e.Boundary.Mode, byline(e.By, ""))}
+		if e.Change != nil {
+			words = append(words, strong(": %s", change(e.Change)))
+		}
+		return words
+	case event.History:
+		if _, noted := e.Body.(*requestlog.Noted); noted {
+			return line{faint("the host noted its transcript")}
+		}
+		return line{plain("the host replaced the history")}
 	case event.End:
 		return end(e)
+	case event.Retired:
+		return line{bad("the session was %s, and takes no more turns", e.Reason)}
 	case event.Parked:
 		return line{bad("parked (%s): ", e.Reason), plain("%s", e.Message)}
 	case event.Restore:
-		if d := e.Denial; d != nil {
-			return line{strong("restore: "), bad("the denial of %s%s (record %d)", d.About, byline(d.By, ""), d.Seq), plain(", and nothing else.")}
-		}
-		return line{strong("restore: "), good("no denial"), plain(".")}
-	}
-	return record(e.Body)
-}
-
-func record(body requestlog.Body) line {
-	switch b := body.(type) {
-	case *requestlog.Steered:
-		return line{faint("user: "), plain("%s", display.Shorten(string(b.Input), excerpt))}
-	case *requestlog.Called:
-		return line{plain("call %s ", toolName(b.Tool, b.Parent != "")), faint("%s", display.Shorten(string(b.Args), excerpt))}
-	case *requestlog.Started:
-		if b.Boundary != nil {
-			return line{faint("  started %s", b.Call), warn(", using up its grant")}
-		}
-		return line{faint("  started %s", b.Call)}
-	case *requestlog.Finished:
-		if b.Code != "" {
-			return line{plain("  %s: ", toolName(b.Tool, b.Hidden)), warn("%s", b.Code)}
-		}
-		return line{plain("  %s: ", toolName(b.Tool, b.Hidden)), good("ok")}
-	case *requestlog.Resolved:
-		return line{plain("call %s resolved as %s%s", b.Call, b.Resolution, byline(b.By, b.Why))}
-	case *requestlog.Changed:
-		return line{plain("boundary changed to revision %d (%s)%s", b.Boundary.Revision, b.Boundary.Mode, byline(b.By, ""))}
-	case *requestlog.Replaced:
-		return line{plain("the host replaced the history")}
-	case *requestlog.Noted:
-		return line{faint("the host noted its transcript")}
-	case *requestlog.Retired:
-		return line{bad("the session was %s, and takes no more turns", b.Why)}
+		return p.restore(e)
 	}
 	return line{faint("a record of a later release, skipped")}
 }
 
-func request(e event.Event) line {
-	if e.Legacy == nil {
-		return line{strong("request: %s", e.Expansion), plain(` "%s" `, e.Justification), faint("%s", e.Request)}
+func (p pen) turn(e event.Event) line {
+	words := line{strong(`turn "%s" `, p.cut(e.Text)), faint("%s", e.Turn)}
+	if e.Gated {
+		words = append(words, plain(`  gated, with the key "%s"`, e.TurnKey))
 	}
-	when := ""
-	if !e.Legacy.Created.IsZero() {
-		when = e.Legacy.Created.Format(" of " + dateTime)
+	if !e.Boundary.Negotiable() {
+		words = append(words, warn("  boundary: %s", e.Boundary.Mode))
 	}
-	return line{plain(`legacy request %s%s: %s "%s"`, e.Request, when, display.Shorten(e.Legacy.Expansion, excerpt), e.Justification)}
+	if e.Change != nil {
+		words = append(words, plain("  %s", change(e.Change)))
+	}
+	return words
 }
 
-func outcome(e event.Event) line {
-	if e.Legacy != nil {
-		return line{warn("  legacy"), plain(`, said to be "%s"%s`, e.Legacy.Status, byline("", e.Legacy.Reason))}
+func (p pen) restore(e event.Event) line {
+	var held []string
+	if d := e.Denial; d != nil {
+		held = append(held, fmt.Sprintf("the denial of %s%s (record %d)", d.About, byline(d.By, ""), d.Seq))
 	}
-	o, tone := e.Body.(interface{ Outcome() negotiation.Outcome }).Outcome(), warn
-	switch o.Class {
-	case negotiation.Approved:
-		tone = good
-	case negotiation.Denied:
-		tone = bad
+	for _, r := range e.Refused {
+		held = append(held, "the refusal of "+p.cut(call(r.Tool, r.Args)))
 	}
-	return line{tone("  %s", o), plain("%s", byline("", o.Answer.Reason))}
+	if held == nil {
+		return line{strong("restore: "), good("no denial"), plain(".")}
+	}
+	return line{strong("restore: "), bad("%s", strings.Join(held, ", ")), plain(", and nothing else.")}
 }
 
-// verdict says whether a continuation would restore an outcome. Only a replay knows.
-func verdict(e event.Event) line {
-	switch {
-	case e.Restored == nil:
-		return nil
-	case *e.Restored:
-		return line{strong("  [restored: %s]", e.Why)}
+func change(c *event.Change) string {
+	var parts []string
+	add := func(verb string, x *event.Expansion) {
+		if x != nil {
+			parts = append(parts, verb+" "+x.String())
+		}
 	}
-	return line{faint("  [ignored: %s]", e.Why)}
+	add("granted", c.Granted)
+	add("revoked", c.Revoked)
+	add("denied", c.Denied)
+	add("lifted the denial of", c.Lifted)
+	if c.Mode != "" {
+		parts = append(parts, "the mode became "+string(c.Mode))
+	}
+	return cmp.Or(strings.Join(parts, "; "), "no access changed")
 }
 
 var causes = map[negotiation.Cause]string{
@@ -155,18 +165,13 @@ func end(e event.Event) line {
 }
 
 func statusTone(s negotiation.Status) display.Tone {
-	if s == negotiation.Completed || s == negotiation.Running {
+	if s == negotiation.Completed || s == negotiation.Running || s == negotiation.Gated {
 		return display.Good
 	}
 	return display.Warn
 }
 
-func toolName(tool string, hidden bool) string {
-	if hidden {
-		return tool + " (hidden)"
-	}
-	return tool
-}
+func stamp(t time.Time) string { return t.UTC().Format(dateTime) }
 
 func byline(by, why string) (text string) {
 	if by != "" {

@@ -1,0 +1,77 @@
+package host
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/turnstate/turnstate/internal/input/rulesfile"
+	"github.com/turnstate/turnstate/negotiation"
+)
+
+// loadRules reads the rules file that was named, or else the default one. It
+// denies tools the writing of both, since either would set the next start's rules.
+func (h *Host) loadRules() (err error) {
+	file := h.config.Rules
+	h.policy.Deny.Paths = denyExisting(negotiation.Write, file)
+	if folder := configFolder(); folder != "" {
+		usual := filepath.Join(folder, "rules.toml")
+		info, err := os.Lstat(usual)
+		switch {
+		case errors.Is(err, fs.ErrPermission): // the folder is another user's, and as closed to tools
+			if file == "" {
+				h.warn("no rules are in force, since their folder is closed to you: %v", err)
+			}
+		case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR), err == nil && isPlaceholder(info):
+			h.policy.Deny.Paths = append(h.policy.Deny.Paths, negotiation.Entry{Path: folder, Access: negotiation.Write, Scope: negotiation.Subtree})
+		default: // the file may be a link out of the folder
+			h.policy.Deny.Paths = append(h.policy.Deny.Paths, denyExisting(negotiation.Write, folder, usual)...)
+			if file == "" {
+				file = usual
+			}
+		}
+	}
+	if file == "" {
+		return nil
+	}
+	if h.policy.Rules, err = rulesfile.Read(file); err != nil {
+		return Misuse{fmt.Errorf("the rules file: %w", err)}
+	}
+	return nil
+}
+
+// isPlaceholder recognises what holds a missing denied path while a command runs.
+func isPlaceholder(info fs.FileInfo) bool {
+	const mode = fs.ModeSocket | fs.ModeSticky
+	return info.Mode()&mode == mode
+}
+
+// configFolder returns our folder among the user's configuration, or "" if the
+// user has none. A relative one would be looked for in the workspace.
+func configFolder() string {
+	dir, err := os.UserConfigDir()
+	if err != nil { // a relative $XDG_CONFIG_HOME counts as unset
+		dir = filepath.Join(os.Getenv("HOME"), ".config")
+	}
+	if !filepath.IsAbs(dir) {
+		return ""
+	}
+	return filepath.Join(dir, "turnstate")
+}
+
+// under returns the policy of a command that reaches the log through a running
+// host. It is that host's, and our own rules can only make it stricter.
+func (h *Host) under(running negotiation.Policy) negotiation.Policy {
+	ours, theirs := h.policy.Rules, running.Rules
+	if len(ours.Ask) == 0 && ours.Allow.IsZero() && ours.Deny.IsZero() || fmt.Sprint(ours) == fmt.Sprint(theirs) {
+		return running
+	}
+	h.warn("the host that holds the log started with other rules, and will not follow yours until it starts again with them")
+	running.Rules.Ask = slices.Concat(theirs.Ask, ours.Ask)
+	running.Rules.Deny = negotiation.Boundary{Deny: theirs.Deny}.Forbid(ours.Deny).Deny
+	return running
+}

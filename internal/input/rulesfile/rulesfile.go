@@ -1,0 +1,127 @@
+// Package rulesfile reads the TOML file in which a host's policy is written down.
+package rulesfile
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/BurntSushi/toml"
+
+	"github.com/turnstate/turnstate/internal/input/textfile"
+	"github.com/turnstate/turnstate/negotiation"
+)
+
+// maxFile is far more than a boundary can hold.
+const maxFile = 1 << 20
+
+// Read returns the rules in a file. Their paths are left as they were written,
+// since a relative one depends on the workspace. An error names the file, and
+// the line or the key at fault.
+func Read(path string) (negotiation.Rules, error) {
+	text, err := textfile.Read(path, maxFile)
+	if err != nil {
+		return negotiation.Rules{}, err
+	}
+	rules, err := parse(string(text))
+	if err != nil {
+		return negotiation.Rules{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return rules, nil
+}
+
+// A table maps each of its keys to the function that takes one item of that list.
+type table map[string]func(item string) error
+
+// parse decodes into a map. A struct would match keys in any letter case, so that
+// a list under "Deny" could silently replace the one under "deny".
+func parse(text string) (r negotiation.Rules, _ error) {
+	var file map[string]any
+	if _, err := toml.Decode(text, &file); err != nil {
+		return r, errors.New(strings.TrimPrefix(err.Error(), "toml: "))
+	}
+	tables := map[string]table{
+		"paths": {"deny": addPath(&r.Deny, negotiation.Read), "read": addPath(&r.Allow, negotiation.Read), "write": addPath(&r.Allow, negotiation.Write)},
+		"hosts": {"allow": addHost(&r.Allow), "deny": addHost(&r.Deny)},
+		"tools": {
+			"ask": func(name string) error {
+				r.Ask = append(r.Ask, name)
+				return CheckTool(name)
+			},
+			"deny": func(name string) error {
+				r.Deny.Actions = append(r.Deny.Actions, negotiation.ToolAction(name))
+				return CheckTool(name)
+			},
+		},
+	}
+	for _, name := range slices.Sorted(maps.Keys(file)) {
+		lists, isTable := file[name].(map[string]any)
+		switch {
+		case tables[name] == nil:
+			return r, fmt.Errorf("%q is unknown; every key belongs under [paths], [hosts] or [tools]", name)
+		case !isTable:
+			return r, fmt.Errorf("%q must be a table; begin it with the line [%s]", name, name)
+		}
+		if err := tables[name].read(name, lists); err != nil {
+			return r, err
+		}
+	}
+	return r, nil
+}
+
+func (t table) read(name string, lists map[string]any) error {
+	for _, key := range slices.Sorted(maps.Keys(lists)) {
+		items, isList := lists[key].([]any)
+		switch {
+		case t[key] == nil:
+			return fmt.Errorf("the key %q is unknown; [%s] takes %s", name+"."+key, name, strings.Join(slices.Sorted(maps.Keys(t)), ", "))
+		case !isList:
+			return fmt.Errorf(`%s.%s must be a list, as in %s = ["…"]`, name, key, key)
+		}
+		for i, item := range items {
+			text, _ := item.(string)
+			if text == "" || text != strings.TrimSpace(text) || strings.ContainsFunc(text, unicode.IsControl) {
+				return fmt.Errorf("item %d of %s.%s must be text that is not empty, with no space around it and no control character", i+1, name, key)
+			}
+			if err := t[key](text); err != nil {
+				return fmt.Errorf("%s.%s: %w", name, key, err)
+			}
+		}
+	}
+	return nil
+}
+
+// addPath refuses what only a shell would expand, since such a deny entry would
+// look right and protect nothing.
+func addPath(to *negotiation.Expansion, access negotiation.Access) func(string) error {
+	return func(path string) error {
+		switch {
+		case strings.ContainsAny(path, "*?"):
+			return fmt.Errorf("%q looks like a pattern, and paths are not patterns; name each file, or their folder", path)
+		case strings.HasPrefix(path, "$"), strings.HasPrefix(path, "%"):
+			return fmt.Errorf("%q starts with a variable, and none is expanded; write ~ for the home folder", path)
+		}
+		to.Paths = append(to.Paths, negotiation.Entry{Path: path, Access: access, Scope: negotiation.Subtree})
+		return nil
+	}
+}
+
+func addHost(to *negotiation.Expansion) func(string) error {
+	return func(text string) error {
+		host, err := negotiation.ParseHost(text)
+		to.Hosts = append(to.Hosts, host)
+		return err
+	}
+}
+
+// CheckTool refuses a tool's name that was meant as a list or as another kind of
+// pattern, and so would match nothing.
+func CheckTool(name string) error {
+	if name == "" || strings.ContainsAny(name, "?[]{}|,") {
+		return fmt.Errorf("%q is not one tool's name; only * is special, and it matches any text", name)
+	}
+	return nil
+}

@@ -1,0 +1,63 @@
+package event
+
+import (
+	"bytes"
+	"encoding/json"
+
+	"github.com/turnstate/turnstate/negotiation"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+// Shell is the tool whose result holds a command's exit code.
+const Shell = "shell"
+
+// arguments returns a direct call's arguments as JSON. A model may have sent
+// anything, and what is not JSON becomes a string.
+func arguments(args []byte) json.RawMessage {
+	switch {
+	case len(bytes.TrimSpace(args)) == 0:
+		return json.RawMessage("{}")
+	case json.Valid(args):
+		return args
+	}
+	quoted, _ := json.Marshal(string(args)) // a string cannot fail
+	return quoted
+}
+
+func (e Event) called(b *requestlog.Called) Event {
+	e.Type, e.Call, e.Parent, e.Tool, e.Hidden = Intent, b.Call, b.Parent, b.Tool, new(b.Parent != "")
+	if b.Parent == "" {
+		e.Args = arguments(b.Args)
+	}
+	return e
+}
+
+// finished adds a command's exit code, since a command that fails is still a
+// call that succeeded.
+func (e Event) finished(b *requestlog.Finished) Event {
+	e.Type, e.Call, e.Tool, e.Hidden, e.OK, e.Code = Call, b.Call, b.Tool, new(b.Hidden), new(b.Code == ""), b.Code
+	var stored struct {
+		Result struct {
+			ExitCode *int `json:"exit_code"`
+			TimedOut bool `json:"timed_out"`
+		}
+	}
+	if b.Tool == Shell && json.Unmarshal(b.Data, &stored) == nil {
+		e.ExitCode, e.TimedOut = stored.Result.ExitCode, stored.Result.TimedOut
+	}
+	return e
+}
+
+func (e Event) reported(b *requestlog.Reported) Event {
+	e.Type, e.Call, e.Hidden, e.OK = Call, b.Call, new(false), new(b.Status == negotiation.CallSucceeded)
+	e.CallStatus, e.Result = b.Status, b.Result
+	switch b.Status {
+	case negotiation.CallFailed:
+		e.Code = negotiation.CodeFailed
+	case negotiation.CallUnknown:
+		e.Code = negotiation.CodeOutcomeUnknown
+	case negotiation.CallNotHappened:
+		e.Code = negotiation.CodeNotHappened
+	}
+	return e
+}

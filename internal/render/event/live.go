@@ -1,0 +1,46 @@
+package event
+
+import (
+	"github.com/turnstate/turnstate/lineage"
+	"github.com/turnstate/turnstate/negotiation"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+// Live gives the events of a running segment. A request's record does not repeat
+// its call, and an observer may not ask the engine, so Live remembers the open calls.
+type Live struct {
+	input string
+	calls map[requestlog.CallID]Event // the intents of direct calls that have no result
+}
+
+// NewLive returns a Live for the records that follow turn as it stands.
+func NewLive(turn lineage.Turn) *Live {
+	l := &Live{input: string(turn.Began.Input), calls: map[requestlog.CallID]Event{}}
+	for _, c := range turn.Open {
+		if c.Parent == "" {
+			l.calls[c.ID] = Event{Tool: c.Tool, Args: arguments(c.Args)}
+		}
+	}
+	return l
+}
+
+// Events is [Within] with each request shown whole, as a [Replay] shows it.
+func (l *Live) Events(r requestlog.Record) []Event {
+	events := Within(r)
+	switch b := r.Body.(type) {
+	case *requestlog.Called:
+		if b.Parent == "" {
+			l.calls[b.Call] = events[0]
+		}
+	case *requestlog.Finished:
+		delete(l.calls, b.Call)
+	case *requestlog.Requested:
+		e := &events[0]
+		e.Tool, e.Args, e.Input = l.calls[b.Call].Tool, l.calls[b.Call].Args, l.input
+		e.Choices = []negotiation.Decision{negotiation.AllowOnce, negotiation.AllowTurn, negotiation.Allow, negotiation.Deny, negotiation.DenySession}
+		if e.OfCall {
+			e.Choices = []negotiation.Decision{negotiation.AllowOnce, negotiation.DenyCall, negotiation.Deny, negotiation.DenySession}
+		}
+	}
+	return events
+}

@@ -1,0 +1,131 @@
+package timeline
+
+import (
+	"strings"
+
+	"github.com/turnstate/turnstate/engine"
+	"github.com/turnstate/turnstate/internal/render/display"
+	"github.com/turnstate/turnstate/internal/render/event"
+	"github.com/turnstate/turnstate/lineage"
+	"github.com/turnstate/turnstate/negotiation"
+)
+
+// asking is the tool whose arguments only repeat its request.
+const asking = "request_boundary"
+
+// request never cuts a call's arguments, since somebody may decide by this line.
+func (p pen) request(e event.Event) line {
+	if e.Legacy != nil {
+		when := ""
+		if !e.Legacy.Created.IsZero() {
+			when = e.Legacy.Created.Format(" of " + dateTime)
+		}
+		return line{plain(`legacy request %s%s: %s "%s"`, e.Request, when, p.cut(e.Legacy.Expansion), e.Justification)}
+	}
+	words := line{strong("request: %s", e.Expansion), plain(` "%s" `, e.Justification)}
+	switch {
+	case e.OfCall:
+		words = line{strong("request: %s ", call(e.Tool, e.Args))}
+	case e.Tool != "" && e.Tool != asking:
+		words = append(words, plain("for %s ", call(e.Tool, e.Args)))
+	}
+	if e.Summary != "" {
+		words = append(words, plain(`"%s" `, e.Summary))
+	}
+	words = append(words, faint("%s", e.Request))
+	if !e.Deadline.IsZero() {
+		words = append(words, faint(" until %s", stamp(e.Deadline)))
+	}
+	return words
+}
+
+func call(tool string, args []byte) string { return tool + " " + display.Args(args) }
+
+// about says what a request asks for.
+func about(r *lineage.Request) string {
+	if r.OfCall {
+		return call(r.Tool, r.Args)
+	}
+	return r.Question.Expansion.String()
+}
+
+func outcome(e event.Event) line {
+	if e.Legacy != nil {
+		return line{warn("  legacy"), plain(`, said to be "%s"%s`, e.Legacy.Status, byline("", e.Legacy.Reason))}
+	}
+	o := e.Body.(interface{ Outcome() negotiation.Outcome }).Outcome()
+	words := line{classTone(o.Class).F("  %s", o), plain("%s", byline("", o.Answer.Reason))}
+	if e.Gated { // several requests can be pending at once
+		words = append(words, faint(" for %s %s", e.Tool, e.Request))
+	}
+	if o.Class == negotiation.Denied && e.Change != nil {
+		words = append(words, plain("; %s", change(e.Change)))
+	}
+	return words
+}
+
+func classTone(c negotiation.Class) display.Tone {
+	switch c {
+	case negotiation.Approved:
+		return display.Good
+	case negotiation.Denied:
+		return display.Bad
+	}
+	return display.Warn
+}
+
+// verdict says whether a continuation would restore an outcome. Only a replay
+// knows. An approval is never restored, but it did count, so it is not called ignored.
+func verdict(e event.Event) line {
+	switch {
+	case e.Restored == nil:
+		return nil
+	case *e.Restored:
+		return line{strong("  [restored: %s]", e.Why)}
+	case e.Outcome == negotiation.Approved:
+		return line{faint("  [%s]", e.Why)}
+	}
+	return line{faint("  [ignored: %s]", e.Why)}
+}
+
+// Report describes a request in a few lines: what was asked, what was decided,
+// and what came of it.
+func Report(r engine.RequestReport) [][]display.Span {
+	state := classTone(negotiation.Class(r.State)).F("%s", r.State)
+	lines := summary{{strong("request %s  ", r.ID), state, faint("  session %s, %s", r.Session, stamp(r.Time))}}
+	if !r.Expansion.IsZero() {
+		lines.add("asks", plain(`%s "%s"`, r.Expansion, r.Justification))
+	}
+	if r.Tool != "" && (r.Tool != asking || r.Expansion.IsZero()) {
+		lines.add("call", plain("%s", call(r.Tool, r.Args)), faint("%s", byline(r.AskedBy, "")))
+	}
+	if r.Summary != "" {
+		lines.add("summary", plain(`"%s"`, r.Summary))
+	}
+	if r.Input != "" {
+		lines.add("user", plain(`"%s"`, r.Input))
+	}
+	switch {
+	case r.Decision != "":
+		lines.add("answer", plain("%s%s", r.Decision, byline(r.By, r.Reason)), faint(" at %s", stamp(r.Ended)))
+	case r.Closure != "":
+		lines.add("closed", plain("%s", r.Closure), faint(" at %s", stamp(r.Ended)))
+	case !r.Deadline.IsZero():
+		lines.add("until", plain("%s", stamp(r.Deadline)))
+	}
+	if r.State != engine.RequestPending && r.Call != "" {
+		lines.add("ran", plain("%s", ran(r)))
+	}
+	return lines
+}
+
+func ran(r engine.RequestReport) string {
+	text := "no"
+	if r.Ran {
+		text = "yes"
+	}
+	if r.CallState != "" {
+		text += strings.TrimSuffix("; the call is "+string(r.CallState)+", "+string(r.CallStatus), ", ")
+	}
+	return text
+}
