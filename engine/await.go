@@ -143,7 +143,8 @@ func (g *Segment) watch(ctx context.Context, id requestlog.RequestID) error {
 	}
 	head, pending, err := look(false)
 	for pending && err == nil {
-		if err = s.engine.store.Wait(ctx, s.id, head); err == nil {
+		err = s.engine.store.Wait(ctx, s.id, head)
+		if err == nil {
 			head, pending, err = look(true)
 		}
 	}

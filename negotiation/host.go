@@ -39,7 +39,7 @@ func ParseHost(text string) (Host, error) {
 func (h Host) split() (name, port string, hasPort bool) {
 	text := string(h)
 	if inner, bracketed := strings.CutPrefix(text, "["); bracketed {
-		if name, port, hasPort = strings.Cut(inner, "]:"); hasPort {
+		if name, port, found := strings.Cut(inner, "]:"); found {
 			return name, port, true
 		}
 		if name, closed := strings.CutSuffix(inner, "]"); closed {

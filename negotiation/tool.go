@@ -30,7 +30,8 @@ func matchesTool(pattern, name string) bool {
 	}
 	parts := strings.Split(pattern, "*")
 	for _, part := range parts[:len(parts)-1] {
-		if _, name, fits = strings.Cut(name, part); !fits {
+		_, name, fits = strings.Cut(name, part)
+		if !fits {
 			return false
 		}
 	}

@@ -22,7 +22,8 @@ func newMask(secrets []string) (m mask) {
 		// A shell trims and joins the words of a value that is not quoted.
 		forms := []string{strings.TrimSpace(secret), strings.Join(strings.Fields(secret), " ")}
 		for line := range strings.Lines(secret) {
-			if line = strings.TrimSpace(line); len(line) >= minSecretLine {
+			line = strings.TrimSpace(line)
+			if len(line) >= minSecretLine {
 				forms = append(forms, line)
 			}
 		}

@@ -106,8 +106,8 @@ func (p *Pool) prepare(s *Server, segment *engine.Segment, config toolruntime.Co
 	return mount{pool: p, launch: l, environ: environ}, nil
 }
 
-// Names returns the tools that the session's last turn has used and that belong
-// to the pool's servers. Add them to [engine.Continuation.Tools], or to
+// Names returns the tools that the session's last turn has used, or has yet to
+// run a call of, and that belong to the pool's servers. Add them to [engine.Continuation.Tools], or to
 // [engine.Turn.Tools], and a turn whose server is missing parks with nothing
 // changed. No server may start before the claim, so one that has dropped such a
 // tool is found out only by [toolruntime.New].
@@ -116,7 +116,13 @@ func (p *Pool) Names(ctx context.Context, session requestlog.SessionID) (names [
 	if err != nil && !errors.Is(err, requestlog.ErrNotFound) {
 		return nil, err
 	}
-	for _, name := range last.Turn.Tools {
+	needed := last.Turn.Tools
+	for _, call := range last.Turn.Open {
+		if !call.Unregistered && !slices.Contains(needed, call.Tool) {
+			needed = append(needed, call.Tool)
+		}
+	}
+	for _, name := range needed {
 		if slices.ContainsFunc(p.config.Servers, func(s Server) bool { return s.mayOffer(name) }) {
 			names = append(names, name)
 		}
