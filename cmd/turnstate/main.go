@@ -36,6 +36,9 @@ type commands struct {
 	Resolve  resolveCmd  `cmd:"" group:"Decide" help:"Record whether a call that was cut off took effect."`
 	Abandon  abandonCmd  `cmd:"" group:"Decide" help:"End an unfinished turn."`
 
+	Serve serveCmd `cmd:"" group:"Serve" help:"Serve the gate and the inbox over HTTP."`
+	Token tokenCmd `cmd:"" group:"Serve" help:"Create, list and revoke the tokens that the server accepts."`
+
 	Status  statusCmd  `cmd:"" group:"Inspect and recover" help:"Show each session, and what to type next."`
 	Replay  replayCmd  `cmd:"" group:"Inspect and recover" help:"Show a session's timeline, and what a continuation would restore."`
 	Verify  verifyCmd  `cmd:"" group:"Inspect and recover" help:"Check every chain and index."`

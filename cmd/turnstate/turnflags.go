@@ -20,7 +20,7 @@ type turnFlags struct {
 	Workspace  string        `placeholder:"DIR" help:"The folder to work in. Default: the session's own, or for a new one the current folder."`
 	Ask        *askMode      `placeholder:"WHO" enum:"tty,stdin,suspend,never" help:"Who answers: tty, stdin, suspend or never. Default: tty on a terminal, else never."`
 	AskTimeout time.Duration `placeholder:"DURATION" help:"Close a request that has no answer after this time, such as 90s. It runs only while this command waits."`
-	ExpiresIn  span          `placeholder:"DURATION" help:"Give each request a deadline, such as 2h or 3d, that also holds while no host runs. An unused approval of a call lapses after as long."`
+	ExpiresIn  span          `placeholder:"DURATION" help:"Give each request a deadline, such as 2h or 3d, that also holds while no host runs. An unused approval of a call lapses after as long. It is not remembered."`
 	Deny       []string      `placeholder:"PATH" sep:"none" help:"Deny reading and writing this path for the rest of the session. Not a pattern. Repeatable."`
 	Sandbox    sandbox.Kind  `placeholder:"KIND" enum:"auto,landlock,external,off" default:"auto" help:"How tools are confined: auto, landlock (weaker), external (a container does it) or off. It is not remembered."`
 	MaxSteps   *int          `placeholder:"N" help:"Pause after this many steps. Default: 200."`
@@ -80,6 +80,9 @@ func (f *turnFlags) runner(a *app) (*host.Runner, error) {
 	case f.MaxSteps != nil:
 		r.Runtime.MaxSteps = *f.MaxSteps
 	}
+	if f.ExpiresIn > 0 {
+		a.again = append(a.again, "--expires-in", time.Duration(f.ExpiresIn).String())
+	}
 	if f.AskTimeout > 0 && f.Ask != nil && *f.Ask == askSuspend {
 		r.Engine.AskTimeout = 0 // or the engine would say the same, in its own terms
 		a.warn("--ask-timeout has no effect with --ask suspend, since it runs only while a host waits; --expires-in sets a deadline that holds meanwhile")
@@ -122,7 +125,7 @@ func (f *turnFlags) chooseTools(a *app, r *host.Runner) error {
 	case missing != "":
 		a.warn(`%s; see "turnstate doctor"`, missing)
 	case f.Sandbox == sandbox.Off:
-		a.warn("the sandbox is off: tools can do all that you can, and nothing will be asked")
+		a.warn("the sandbox is off: tools can do all that you can, and no access will be asked for")
 	case f.Sandbox == sandbox.Landlock:
 		for _, report := range sandbox.Diagnose() {
 			for _, limit := range report.Limits {
@@ -135,7 +138,7 @@ func (f *turnFlags) chooseTools(a *app, r *host.Runner) error {
 	if f.MCP == "" {
 		return nil
 	}
-	a.again = []string{"--mcp", display.Quote(f.MCP)}
+	a.again = append(a.again, "--mcp", display.Quote(f.MCP))
 	unchecked, err := r.LoadServers(f.MCP)
 	if len(unchecked) > 0 {
 		a.warn(`--sandbox %s switches off the "needs" in %s, so these tools run without asking: %s`, f.Sandbox, f.MCP, strings.Join(unchecked, ", "))

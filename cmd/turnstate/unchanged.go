@@ -18,9 +18,9 @@ func (a *app) warnOfUnchanged(change engine.Change, before, after negotiation.Bo
 	for _, x := range items(change.Revoke) {
 		verdict, _ := after.Judge(x)
 		switch {
+		case verdict == negotiation.Conflict: // it is denied, which is more than revoked
 		case !after.Negotiable():
 			warn("revoking %s has no effect in this mode, where only deny entries hold", x)
-		case verdict == negotiation.Conflict && !before.Equal(after):
 		case !after.Revoke(x).Equal(after) && change.Allow.IsZero():
 			warn("the rules still allow some of %s; edit them, or deny it", x)
 		case before.Revoke(x).Equal(before):
@@ -63,6 +63,8 @@ func items(x negotiation.Expansion) (list []negotiation.Expansion) {
 
 func nameOf(item negotiation.Expansion) string {
 	switch {
+	case item.Network:
+		return "the network"
 	case len(item.Paths) > 0:
 		return "the path " + item.Paths[0].Path
 	case len(item.Actions) > 0 && item.Actions[0].Resource == "":

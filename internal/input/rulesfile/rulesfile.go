@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -21,14 +23,14 @@ const maxFile = 1 << 20
 // Read returns the rules in a file. Their paths are left as they were written,
 // since a relative one depends on the workspace. An error names the file, and
 // the line or the key at fault.
-func Read(path string) (negotiation.Rules, error) {
-	text, err := textfile.Read(path, maxFile)
+func Read(file string) (negotiation.Rules, error) {
+	text, err := textfile.Read(file, maxFile)
 	if err != nil {
 		return negotiation.Rules{}, err
 	}
 	rules, err := parse(string(text))
 	if err != nil {
-		return negotiation.Rules{}, fmt.Errorf("%s: %w", path, err)
+		return negotiation.Rules{}, fmt.Errorf("%s: %w", file, err)
 	}
 	return rules, nil
 }
@@ -94,18 +96,21 @@ func (t table) read(name string, lists map[string]any) error {
 	return nil
 }
 
+var unexpanded = regexp.MustCompile(`^([$%]|~[^/\\])`)
+
 // addPath refuses what only a shell would expand, since such a deny entry would
 // look right and protect nothing.
 func addPath(to *negotiation.Expansion, access negotiation.Access) func(string) error {
-	return func(path string) error {
+	return func(name string) error {
 		switch {
-		case strings.ContainsAny(path, "*?"):
-			return fmt.Errorf("%q looks like a pattern, and paths are not patterns; name each file, or their folder", path)
-		case strings.HasPrefix(path, "$"), strings.HasPrefix(path, "%"):
-			return fmt.Errorf("%q starts with a variable, and none is expanded; write ~ for the home folder", path)
+		case strings.ContainsAny(name, "*?"):
+			return fmt.Errorf("%q looks like a pattern, and paths are not patterns; name each file, or their folder", name)
+		case unexpanded.MatchString(name):
+			return fmt.Errorf("%q starts with a variable or a user's name, and neither is expanded; write ~/ for your home folder", name)
 		}
-		to.Paths = append(to.Paths, negotiation.Entry{Path: path, Access: access, Scope: negotiation.Subtree})
-		return nil
+		to.Paths = append(to.Paths, negotiation.Entry{Path: name, Access: access, Scope: negotiation.Subtree})
+		asIfAbsolute := negotiation.Entry{Path: path.Join("/", name), Access: access, Scope: negotiation.Subtree}
+		return negotiation.Expansion{Paths: []negotiation.Entry{asIfAbsolute}}.Validate()
 	}
 }
 
@@ -123,5 +128,5 @@ func CheckTool(name string) error {
 	if name == "" || strings.ContainsAny(name, "?[]{}|,") {
 		return fmt.Errorf("%q is not one tool's name; only * is special, and it matches any text", name)
 	}
-	return nil
+	return negotiation.Expansion{Actions: []negotiation.Action{negotiation.ToolAction(name)}}.Validate()
 }

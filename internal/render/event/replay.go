@@ -177,9 +177,7 @@ func (p *Replay) Conclude() {
 	refusals := p.state.Refusals()
 	slices.SortFunc(refusals, func(a, b *lineage.Request) int { return cmp.Compare(a.OutcomeSeq, b.OutcomeSeq) })
 	for _, r := range refusals {
-		if denial == nil || r.ID != denial.Request {
-			e.Refused = append(e.Refused, Refusal{r.ID, r.Tool, r.Args})
-		}
+		e.Refused = append(e.Refused, Refusal{r.ID, r.Tool, r.Args})
 	}
 	if denial != nil {
 		e.Request, e.By, e.Reason = denial.Request, denial.By, denial.Reason

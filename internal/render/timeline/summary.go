@@ -58,7 +58,7 @@ func (s *summary) addTurn(sum engine.Summary) {
 		s.add("pending", warn("%s", about(r)), until(r.Deadline))
 	case sum.Pending != nil:
 		s.add("pending", warn("%s", about(r)), plain(` "%s"`, r.Question.Justification), until(r.Deadline))
-	case sum.Denial == nil || r.ID != sum.Denial.Request:
+	case r.OfCall || r.Outcome.Class != negotiation.Denied: // a denial of access has its line already
 		s.add("asked", plain("%s; %s", about(r), r.Outcome))
 	}
 	for _, c := range turn.Open {
