@@ -13,6 +13,7 @@ import (
 	"os/signal"
 	"regexp"
 	"runtime/pprof"
+	"slices"
 	"time"
 )
 
@@ -77,16 +78,19 @@ func run() (err error) {
 	return b.all()
 }
 
+// fixtureRows are the rows that need the large log.
+var fixtureRows = slices.Concat(readRows, writeRows, commitRows(), listRows, gateRows)
+
 func (b *bench) all() error {
 	if err := b.launches(); err != nil { // first, since a launch copies its host's page tables
 		return err
 	}
-	if b.wants(readRows...) || b.wants(writeRows...) || b.wants(commitRows()...) || b.wants(listRows...) {
+	if b.wants(fixtureRows...) {
 		f, err := b.fixture()
 		if err != nil {
 			return fmt.Errorf("building the logs: %w", err)
 		}
-		for _, group := range []func(*fixture) error{b.restores, b.history, b.opens, b.writes, b.commits, b.disk, b.inbox} {
+		for _, group := range []func(*fixture) error{b.restores, b.history, b.opens, b.writes, b.commits, b.gates, b.disk, b.inbox} {
 			if err := group(f); err != nil {
 				return err
 			}
