@@ -34,15 +34,16 @@ type Bolt struct {
 	queue    queue
 	waiters  waitlist.List[SessionID, struct{}]
 
-	// writing is held by whoever commits, who alone changes tail and so may
-	// read it without mu.
+	// writing is held during a commit. Only a commit changes tail, so it may read
+	// tail without mu.
 	writing  sync.Mutex
 	appended bool
 
 	mu   sync.RWMutex
 	tail tail
 
-	// life ends with the cause that every later call returns.
+	// life is cancelled by Close or by an uncertain commit. Every later call
+	// returns its cause.
 	life   context.Context
 	end    context.CancelCauseFunc
 	closed atomic.Bool
@@ -127,7 +128,7 @@ func (b *Bolt) Close() error {
 	return errors.Join(err, b.file.Close())
 }
 
-// usable returns why a call cannot go ahead.
+// usable returns an error if the store has stopped or ctx has ended.
 func (b *Bolt) usable(ctx context.Context) error {
 	if b.life.Err() == nil {
 		return ctx.Err()
@@ -140,7 +141,8 @@ func (b *Bolt) usable(ctx context.Context) error {
 
 func (b *Bolt) view(read func(*boltfile.Tx) error) error { return b.explain(b.file.View(read)) }
 
-// explain is fromFile for a call that Close may have overtaken.
+// explain is fromFile, except that it returns ErrClosed for a call that failed
+// because Close ran meanwhile.
 func (b *Bolt) explain(err error) error {
 	if err != nil && b.closed.Load() {
 		return ErrClosed
@@ -148,7 +150,7 @@ func (b *Bolt) explain(err error) error {
 	return fromFile(err)
 }
 
-// fromFile gives an error of the file's the sentinel that callers test for.
+// fromFile wraps an error from package boltfile in the sentinel that callers test for.
 func fromFile(err error) error {
 	if err == nil {
 		return nil

@@ -28,15 +28,15 @@ func (a *appending) size() (n int) {
 }
 
 // A queue groups appends with no timer and no goroutine. The first in line
-// leads: it commits for all who are waiting, and hands the lead to whoever came
-// meanwhile.
+// is the leader: it commits for all who are waiting, and then makes the first of
+// those who came meanwhile the next leader.
 type queue struct {
 	mu      sync.Mutex
 	line    []*appending
 	crowded bool // whether the last batch held more than one append; only the leader uses it
 }
 
-// join returns once a must lead, or else once another has committed for it.
+// join returns true once a is the leader, or false once a leader has committed it.
 func (q *queue) join(a *appending) (lead bool) {
 	q.mu.Lock()
 	q.line = append(q.line, a)

@@ -119,7 +119,7 @@ func (b *Bolt) Newest(ctx context.Context, session SessionID, from Seq) iter.Seq
 	}
 }
 
-// A cursor follows a session's back-pointers. It stands before the record
+// A cursor follows a session's back-pointers. The next record that it reads is
 // numbered seq.
 type cursor struct {
 	session SessionID
@@ -139,7 +139,7 @@ func (c *cursor) next(tx *boltfile.Tx) (Frame, error) {
 	return f, nil
 }
 
-// seek returns a cursor less than a stride above from.
+// seek returns a cursor at from, or at a later record less than a stride away.
 func (b *Bolt) seek(ctx context.Context, session SessionID, from Seq) (cursor, error) {
 	h, err := b.head(ctx, session)
 	if err != nil {

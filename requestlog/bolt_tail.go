@@ -4,8 +4,8 @@ import (
 	"github.com/turnstate/turnstate/internal/store/boltfile"
 )
 
-// tail is what the indexes in the file do not know yet, laid over them. It holds
-// only durable records.
+// A tail indexes, in memory, the records that the file's indexes do not cover yet.
+// Reads look here first. It holds only durable records.
 type tail struct {
 	count, indexed boltfile.Position
 
@@ -41,7 +41,7 @@ func sessionKey(id SessionID) boltfile.Key       { return boltfile.SessionKey(st
 func markKey(id SessionID, seq Seq) boltfile.Key { return boltfile.MarkKey(string(id), uint64(seq)) }
 
 // replay reads the records that the last writer left unindexed. One whose
-// envelope is damaged could be any session's head, so it fails them all.
+// envelope is damaged could be any session's head, so the whole log is refused.
 func (t *tail) replay(tx *boltfile.Tx) error {
 	t.count = tx.Indexed()
 	t.forget()
@@ -56,7 +56,7 @@ func (t *tail) replay(tx *boltfile.Tx) error {
 	return nil
 }
 
-// add notes the file's next record, other than as a head.
+// add counts the file's next record and notes its key and mark. The caller sets the head.
 func (t *tail) add(f Frame) {
 	t.count++
 	if f.key != (Key{}) {

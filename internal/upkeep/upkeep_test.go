@@ -215,3 +215,36 @@ func TestPruningRemovesOnlyAFolderThatAnEngineNamed(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestEveryJobSeesTheJournalOfAKilledHost(t *testing.T) {
+	ctx, dir, path := t.Context(), t.TempDir(), deniedLog(t, 2, 1)
+	eng, err := engine.Open(ctx, path, engine.Config{})
+	must(t, err)
+	must(t, errors.Join(eng.Steer(ctx, "s1", "first"), eng.Steer(ctx, "s1", "only in the journal")))
+	image, err := os.ReadFile(path)
+	must(t, errors.Join(err, eng.Close()))
+	killed, backup, salvaged := filepath.Join(dir, "killed"), filepath.Join(dir, "backup"), filepath.Join(dir, "salvaged")
+	must(t, os.WriteFile(killed, image, 0o600))
+
+	var job Job
+	_, err = job.Salvage(ctx, killed, salvaged)
+	reader := open(t, killed, requestlog.OpenRead)
+	must(t, errors.Join(err, Backup(ctx, reader, backup), reader.Close()))
+	for _, copied := range []string{killed, backup, salvaged} {
+		if !bytes.Equal(exportOf(t, copied), exportOf(t, path)) {
+			t.Errorf("%s does not hold the records of the log", filepath.Base(copied))
+		}
+	}
+
+	log := open(t, killed, requestlog.OpenWrite)
+	finished, err := job.Prunable(ctx, log, time.Now())
+	must(t, err)
+	did, err := job.Prune(ctx, log, finished)
+	must(t, err)
+	got, gotErr := open(t, killed, requestlog.OpenRead).Head(ctx, "s1")
+	want, wantErr := open(t, path, requestlog.OpenRead).Head(ctx, "s1")
+	must(t, errors.Join(gotErr, wantErr))
+	if did.Sessions != 1 || got != want {
+		t.Errorf("after pruning %+v, the other session is at %v, not %v", did, got, want)
+	}
+}

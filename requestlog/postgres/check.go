@@ -75,7 +75,8 @@ func (s *Store) scan(ctx context.Context, sql string, judge func(row) error) err
 	rows := conn.Conn().PgConn().ExecParams(ctx, s.expand(sql), nil, nil, nil, []int16{pgtype.BinaryFormatCode})
 	var fault error
 	for fault == nil && rows.NextRow() {
-		if fault = judge(rows.Values()); fault != nil {
+		fault = judge(rows.Values())
+		if fault != nil {
 			cancel() // rather than read the rest
 		}
 	}

@@ -11,7 +11,7 @@ const (
 	// renewals is how often a lease is renewed at least in its length, so that
 	// one or two can be late.
 	renewals = 4
-	// maxRenewalGap is how long a live host takes to show that it is one.
+	// maxRenewalGap is the longest that a live host goes without a renewal.
 	maxRenewalGap = time.Second
 	// minRenewal is the least time that a renewal is given, for a busy disk.
 	minRenewal = 2 * time.Second

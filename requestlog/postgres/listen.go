@@ -28,8 +28,8 @@ func (s *Store) hear(payload string) {
 	if err != nil || len(b) < len(s.host) || bytes.HasPrefix(b, s.host[:]) {
 		return // not a peer's
 	}
-	for b = b[len(s.host):]; len(b) >= 4; b = b[4:] {
-		s.waiters.Wake(topic(be.Uint32(b)), requestlog.Checkpoint{})
+	for topics := b[len(s.host):]; len(topics) >= 4; topics = topics[4:] {
+		s.waiters.Wake(topic(be.Uint32(topics)), requestlog.Checkpoint{})
 	}
 }
 
@@ -44,7 +44,7 @@ func (s *Store) watch() {
 	var listening atomic.Bool
 	s.workers.Go(func() {
 		for !errors.Is(s.listen(&listening), errPooled) && sleep(s.life, poll*listeningPolls) {
-			continue // polling stands in until the next attempt
+			continue // polling covers for it until the next attempt
 		}
 	})
 	for n := 1; sleep(s.life, poll); n++ {

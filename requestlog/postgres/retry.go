@@ -108,7 +108,8 @@ type uncertain struct{ cause error }
 func (u uncertain) Error() string   { return fmt.Sprintf("%v: %v", requestlog.ErrUncertain, u.cause) }
 func (u uncertain) Unwrap() []error { return []error{requestlog.ErrUncertain, u.cause} }
 
-// certain drops the doubt from the error of a write that stores nothing of the caller's.
+// certain removes ErrUncertain from the error of a write that stores none of the
+// caller's data, and so leaves nothing in doubt.
 func certain(err error) error {
 	if u, ok := errors.AsType[uncertain](err); ok {
 		return u.cause

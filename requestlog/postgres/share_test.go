@@ -177,7 +177,8 @@ func TestHostsRaceOnManySessions(t *testing.T) {
 						}
 					})
 				}
-				if race.Wait(); wins.Load() != 1 {
+				race.Wait()
+				if wins.Load() != 1 {
 					t.Errorf("%d racers won", wins.Load())
 				}
 			}

@@ -81,7 +81,7 @@ func open(ctx context.Context, url string, config Config) (*Store, error) {
 
 // New is [Open] on the caller's pool, which Close leaves open. The lease is
 // renewed through the pool, so do not let other work exhaust it. The first Wait
-// takes one connection out of it for good, to listen on.
+// takes one connection out of it permanently, to listen on.
 func New(ctx context.Context, pool *pgxpool.Pool, config Config) (*Store, error) {
 	config, err := config.complete()
 	if err != nil {
@@ -150,7 +150,7 @@ func closePool(pool *pgxpool.Pool) {
 	<-ctx.Done()
 }
 
-// usable returns why a call cannot go ahead.
+// usable returns an error if the store is closed or ctx has ended.
 func (s *Store) usable(ctx context.Context) error {
 	if s.life.Err() != nil {
 		return requestlog.ErrClosed

@@ -16,7 +16,7 @@ import (
 func (s *Store) Wait(ctx context.Context, session requestlog.SessionID, after requestlog.Seq) error {
 	t := topicOf(session)
 	for {
-		w := s.waiters.Join(t) // first, so that no append slips in after the look
+		w := s.waiters.Join(t) // first, so that an append after the read still wakes us
 		h, err := s.Head(ctx, session)
 		pending := err == nil && h.Checkpoint.Seq <= after || errors.Is(err, requestlog.ErrNotFound) || errors.Is(err, errAway)
 		if pending {
@@ -38,7 +38,7 @@ func (s *Store) Wait(ctx context.Context, session requestlog.SessionID, after re
 }
 
 // A topic stands for a session in a notification, which any role can listen to.
-// Sessions that share one only cost each other a look.
+// Sessions that share one only cause each other a needless read.
 type topic uint32
 
 func topicOf(id requestlog.SessionID) topic { return topic(crc32.ChecksumIEEE([]byte(id))) }

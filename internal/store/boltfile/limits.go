@@ -25,7 +25,7 @@ const (
 	// values together, and four such leaves fit in a page.
 	maxLeaf = 44
 	// maxValue is above any value that we store, and so bounds what a scan
-	// reads on the word of a damaged length.
+	// reads when a length is damaged.
 	maxValue = 17 << 20
 	// indexFill leaves room for leaves to grow before their page splits.
 	indexFill = 0.9

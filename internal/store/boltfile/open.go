@@ -71,7 +71,7 @@ func Open(path string, writable bool) (*File, error) {
 		return nil, err
 	}
 	if !writable {
-		_ = f.file.Sync() // what settle does, where the system lets a reader do it
+		_ = f.file.Sync() // as settle does, on systems that let a reader sync
 		return f, nil
 	}
 	if err := f.Close(); err != nil {

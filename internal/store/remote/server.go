@@ -17,8 +17,8 @@ import (
 	"github.com/turnstate/turnstate/requestlog"
 )
 
-// farewell is how long a reply may take to leave once the server is closing.
-// An answer often ends the turn, and with it the host.
+// farewell is how long a reply may take to be sent once the server is closing.
+// An answer often ends the turn, and the host then exits.
 const farewell = time.Second
 
 // linger is how long a host that is leaving goes on serving, so that a command
