@@ -80,7 +80,9 @@ func (c caller) hold(call lineage.GatedCall, wait time.Duration) (lineage.GatedC
 	ctx, cancel := context.WithTimeout(c.ctx, wait)
 	defer cancel()
 	defer context.AfterFunc(c.life, cancel)()
+	began := time.Now()
 	latest, err := c.engine.WaitCall(ctx, call.ID)
+	c.reply.held = time.Since(began)
 	switch {
 	case err == nil || ctx.Err() == nil:
 		return latest, err

@@ -46,7 +46,7 @@ func storedTokens(settings token.Settings) func(*http.Request) (Identity, error)
 }
 
 // admit returns the caller of a request that needs this role.
-func (h *Handler) admit(r *http.Request, role Role) (caller, error) {
+func (h *Handler) admit(w *reply, r *http.Request, role Role) (caller, error) {
 	who, err := h.config.Authenticate(r)
 	if err == nil {
 		err = errors.Join(token.CheckName(who.Name), token.CheckTenant(who.Tenant))
@@ -60,7 +60,7 @@ func (h *Handler) admit(r *http.Request, role Role) (caller, error) {
 	case who.Role != role:
 		return caller{}, newProblem(http.StatusForbidden, codeWrongRole, "this needs the role %s, and %q has the role %s", role, who.Name, who.Role)
 	}
-	c := caller{Handler: h, ctx: r.Context(), name: who.Name}
+	c := caller{Handler: h, ctx: r.Context(), reply: w, name: who.Name}
 	if who.Tenant != "" {
 		c.prefix = who.Tenant + "/"
 	}

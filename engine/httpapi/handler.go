@@ -5,10 +5,14 @@ import (
 	"errors"
 	"log"
 	"net/http"
+	"net/url"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/turnstate/turnstate/engine"
+	"github.com/turnstate/turnstate/engine/httpapi/internal/webhook"
+	"github.com/turnstate/turnstate/requestlog"
 	"github.com/turnstate/turnstate/toolruntime/environment"
 )
 
@@ -22,6 +26,13 @@ type Config struct {
 	Authenticate func(*http.Request) (Identity, error)
 	// Settings are the log's: the Postgres store itself, or [environment.File] of a bbolt log.
 	Settings environment.Settings
+	// URL is where people reach the handler, such as https://example.com/approvals.
+	// Links in webhooks start with it. If it is https, so is the browser's cookie.
+	URL string
+	// Webhook, if set, is posted to when a request opens or ends, and when a call falls
+	// into doubt. It needs URL, and WebhookSecret: "whsec_" and base64. Without
+	// Settings, a restart repeats the messages about everything that is still open.
+	Webhook, WebhookSecret string
 	// Warn is told of faults that no reply explains. They hold no token, argument
 	// or result. The default is package log.
 	Warn func(error)
@@ -33,10 +44,12 @@ type Handler struct {
 	config  Config
 	mux     *http.ServeMux
 	origins http.CrossOriginProtection
+	metrics metrics
 	held    chan struct{} // has an entry for each held reply
 
 	life       context.Context // ends at Close
 	stop       context.CancelFunc
+	unhook func()
 	background sync.WaitGroup
 
 	mu       sync.Mutex // guards what follows
@@ -45,7 +58,7 @@ type Handler struct {
 }
 
 // New returns a handler for the engine. Until [Handler.Close] it also sweeps the
-// engine's deadlines.
+// engine's deadlines and sends webhooks. It fails only for a bad config.
 func New(eng *engine.Engine, config Config) (*Handler, error) {
 	if eng == nil {
 		return nil, errors.New("a handler needs an engine, and got nil")
@@ -56,14 +69,59 @@ func New(eng *engine.Engine, config Config) (*Handler, error) {
 		}
 		config.Authenticate = storedTokens(config.Settings)
 	}
+	if err := checkURL(config.URL); err != nil && config.URL != "" {
+		return nil, err
+	}
 	if config.Warn == nil {
 		config.Warn = func(err error) { log.Print("turnstate: ", err) }
 	}
 	h := &Handler{engine: eng, config: config, mux: http.NewServeMux(), held: make(chan struct{}, maxHeld)}
-	h.life, h.stop = context.WithCancel(context.Background())
+	h.metrics = newMetrics(func() int { return len(h.held) })
+	notifier, err := h.notifier()
+	if err != nil {
+		return nil, err
+	}
 	h.mountAPI()
+	h.mountInbox()
+
+	h.life, h.stop = context.WithCancel(context.Background())
+	h.unhook = eng.OnCommit(func(records []requestlog.Record, took time.Duration) {
+		h.metrics.committed(records, took)
+		if notifier != nil {
+			notifier.Saw(records)
+		}
+	})
+	if notifier != nil {
+		h.background.Go(func() { notifier.Run(h.life) })
+	}
 	h.background.Go(h.sweep)
 	return h, nil
+}
+
+// notifier returns nil if there is no webhook.
+func (h *Handler) notifier() (*webhook.Notifier, error) {
+	config := h.config
+	if config.Webhook == "" && config.WebhookSecret == "" {
+		return nil, nil
+	}
+	if config.URL == "" {
+		return nil, errors.New("a webhook needs URL, for its links")
+	}
+	failed := func(err error) {
+		h.metrics.webhookFailures.Inc()
+		h.warn(err)
+	}
+	return webhook.New(h.engine, webhook.Config{
+		URL: config.Webhook, Secret: config.WebhookSecret, Inbox: config.URL, Settings: config.Settings, Failed: failed, Warn: h.warn,
+	})
+}
+
+func checkURL(address string) error {
+	u, err := url.Parse(address)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || strings.ContainsAny(address, "?#") {
+		return errors.New("the public URL must look like https://example.com or https://example.com/approvals")
+	}
+	return nil
 }
 
 // ServeHTTP answers one request.
@@ -81,6 +139,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // It closes no request and leaves the engine open. Later replies are not held.
 func (h *Handler) Close() {
 	h.stop()
+	h.unhook()
 	h.background.Wait()
 }
 

@@ -20,3 +20,19 @@ const (
 	// warnEvery is how often one fault is reported while it lasts.
 	warnEvery = time.Minute
 )
+
+// The limits of the inbox.
+const (
+	// maxCounted is where the count on a tab stops, so that a page costs what it shows.
+	maxCounted = 99
+	// maxNamed is how many requests or calls one form or poll may name.
+	maxNamed = 100
+	// maxCompared is how many of a session's calls are searched for the same arguments.
+	maxCompared = 200
+	// timelinePage is how many records a page of a timeline covers.
+	timelinePage = 200
+	// cookieLife is how long a browser stays signed in.
+	cookieLife = 30 * 24 * time.Hour
+	// rowTimeout replaces the server's WriteTimeout during a download, which may be long.
+	rowTimeout = time.Minute
+)

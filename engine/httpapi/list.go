@@ -112,14 +112,19 @@ func cursorOf(call lineage.GatedCall) string {
 
 func (c caller) listCalls(_ string, query url.Values) (callPage, error) {
 	limit, err := limitOf(query)
-	cursor := query.Get("cursor")
-	_, cursorErr := fmt.Sscanf(cursor, callCursor, new(int64), new(string))
-	switch {
-	case err != nil:
+	if err != nil {
 		return callPage{}, err
-	case query.Get("state") != string(negotiation.CallInDoubt):
+	}
+	if query.Get("state") != string(negotiation.CallInDoubt) {
 		return callPage{}, invalid("only the calls in doubt can be listed; add state=in_doubt")
-	case cursor != "" && cursorErr != nil:
+	}
+	page, err := c.pageOfDoubts(query.Get("cursor"), limit)
+	return page, c.partial(page, err)
+}
+
+// pageOfDoubts treats damage as [caller.pageOfRequests] does.
+func (c caller) pageOfDoubts(cursor string, limit int) (callPage, error) {
+	if _, err := fmt.Sscanf(cursor, callCursor, new(int64), new(string)); err != nil && cursor != "" {
 		return callPage{}, badCursor()
 	}
 	calls, err := c.doubts()
@@ -134,5 +139,5 @@ func (c caller) listCalls(_ string, query url.Values) (callPage, error) {
 		}
 		page.Calls, size = append(page.Calls, call), size+len(call.Args)
 	}
-	return page, c.partial(page, err)
+	return page, err
 }

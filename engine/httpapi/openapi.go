@@ -19,7 +19,7 @@ import (
 
 type object = map[string]any
 
-func serveOpenAPI(w http.ResponseWriter, _ *http.Request) {
+func serveOpenAPI(w *reply, _ *http.Request) {
 	writeJSON(w, http.StatusOK, "application/json", openAPI())
 }
 
@@ -94,9 +94,9 @@ func responses(content object) object {
 }
 
 func (rt route) operation() object {
-	reply := refTo(rt.reply)
-	if reply == nil {
-		reply = schemaOf(rt.reply, false)
+	success := refTo(rt.reply)
+	if success == nil {
+		success = schemaOf(rt.reply, false)
 	}
 	parameters := []object{}
 	if id := wildcard(rt.path); id != "" {
@@ -111,7 +111,7 @@ func (rt route) operation() object {
 	}
 	op := object{
 		"operationId": rt.name, "summary": rt.summary, "tags": []Role{rt.role}, "security": needs(rt.role), "parameters": parameters,
-		"responses": responses(object{"application/json": object{"schema": reply}}),
+		"responses": responses(object{"application/json": object{"schema": success}}),
 	}
 	if rt.body != nil {
 		op["requestBody"] = object{"required": true, "content": object{"application/json": object{"schema": schemaOf(rt.body, true)}}}

@@ -77,17 +77,17 @@ func (h *Handler) mountAPI() {
 	methods := map[string][]string{}
 	for _, rt := range routes {
 		methods[rt.path] = append(methods[rt.path], rt.method)
-		h.handle(rt.method+" "+rt.path, func(w http.ResponseWriter, r *http.Request) {
-			var reply any
-			c, err := h.admit(r, rt.role)
+		h.handle(rt.method+" "+rt.path, func(w *reply, r *http.Request) {
+			var value any
+			c, err := h.admit(w, r, rt.role)
 			if err == nil {
-				reply, err = rt.serve(c, r)
+				value, err = rt.serve(c, r)
 			}
 			if err != nil {
 				writeProblem(w, c.explain(err))
 				return
 			}
-			writeJSON(w, http.StatusOK, "application/json", reply)
+			writeJSON(w, http.StatusOK, "application/json", value)
 		})
 	}
 	for path, allowed := range methods {
@@ -101,8 +101,5 @@ func (h *Handler) mountAPI() {
 	})
 	h.handle("GET /openapi.json", serveOpenAPI)
 	h.handle("GET /healthz", h.health)
-}
-
-func (h *Handler) handle(pattern string, serve http.HandlerFunc) {
-	h.mux.Handle(pattern, http.MaxBytesHandler(serve, maxBody))
+	h.handle("GET /metrics", h.serveMetrics)
 }

@@ -1,0 +1,158 @@
+package httpapi
+
+import (
+	"fmt"
+	"io/fs"
+	"net/http"
+	"strconv"
+
+	"github.com/turnstate/turnstate/engine"
+	"github.com/turnstate/turnstate/engine/httpapi/internal/pages"
+)
+
+// contentPolicy lets a page load only our own files, and keeps it out of frames.
+const contentPolicy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+
+// views are the inbox's pages, by their relative address.
+var views = map[string]func(caller, *http.Request) (pages.Page, error){
+	"":        caller.waitingPage,
+	"doubts":  caller.doubtsPage,
+	"news":    caller.newsPage,
+	"request": caller.requestPage,
+	"call":    caller.callPage,
+	"history": caller.historyPage,
+	"session": caller.sessionPage,
+}
+
+func (h *Handler) mountInbox() {
+	for name, view := range views {
+		pattern := "GET /" + name
+		if name == "" {
+			pattern += "{$}"
+		}
+		h.handleSignedIn(pattern, func(c caller, r *http.Request) error {
+			page, err := view(c, r)
+			if err == nil {
+				err = c.frame(&page, r)
+			}
+			if err == nil {
+				h.render(c.reply, http.StatusOK, page)
+			}
+			return err
+		})
+	}
+	h.handleSignedIn("GET /history.csv", caller.download)
+	h.handleSignedIn("POST /answer", caller.answerForm)
+	h.handleSignedIn("POST /resolve", caller.resolveForm)
+	h.handleSignedIn("POST /lift", caller.liftForm)
+	h.handle("POST /sign-in", h.signIn)
+	h.handle("POST /sign-out", h.signOut)
+	h.handle("GET /assets/{file}", func(w *reply, r *http.Request) {
+		name := "assets/" + r.PathValue("file")
+		if _, err := fs.Stat(pages.Assets, name); err == nil {
+			w.Header().Set("Cache-Control", "max-age=31536000, immutable") // its link changes with it
+		}
+		http.ServeFileFS(w, r, pages.Assets, name)
+	})
+}
+
+// handleSignedIn mounts a page or a form that is only for an approver.
+func (h *Handler) handleSignedIn(pattern string, serve func(caller, *http.Request) error) {
+	h.handle(pattern, func(w *reply, r *http.Request) {
+		formErr := r.ParseForm()
+		c, err := h.admit(w, withCookieToken(r), Approver)
+		if err == nil && formErr != nil {
+			err = unreadable(formErr)
+		}
+		if err == nil {
+			err = serve(c, r)
+		}
+		if err != nil {
+			h.fail(w, r, c.explain(err))
+		}
+	})
+}
+
+// frame fills in who is signed in, and the counts on the tabs.
+func (c caller) frame(page *pages.Page, r *http.Request) error {
+	waiting, waitingErr := c.pageOfRequests(engine.RequestFilter{State: engine.RequestPending}, maxCounted)
+	doubts, doubtErr := c.doubts()
+	for _, err := range []error{waitingErr, doubtErr} {
+		if err != nil && !isDamage(err) {
+			return err
+		}
+	}
+	page.User, page.SignOut = c.name, len(r.CookiesNamed(cookieName)) > 0
+	page.Waiting = countOf(len(waiting.Requests), waiting.Cursor != "")
+	page.Doubts = countOf(min(len(doubts), maxCounted), len(doubts) > maxCounted)
+	return nil
+}
+
+func countOf(n int, more bool) string {
+	switch {
+	case more:
+		return fmt.Sprintf("%d+", n)
+	case n == 0:
+		return ""
+	}
+	return strconv.Itoa(n)
+}
+
+// tolerate lets a page show what it could read, with a warning, if err is damage.
+func (c caller) tolerate(page *pages.Page, err error) error {
+	if !isDamage(err) {
+		return err
+	}
+	c.warn(err)
+	page.Damaged = true
+	return nil
+}
+
+func (h *Handler) fail(w *reply, r *http.Request, p *problem) {
+	title, failure := "That did not work", pages.Failure{Text: p.Detail}
+	switch p.Code {
+	case codeUnauthorized, codeWrongRole:
+		h.askToSignIn(w, r, p.Status)
+		return
+	case codeNotFound:
+		title, failure.Text = "Not found", "There is no such request, call or session, or your token does not reach it."
+	case codeGone:
+		title, failure.Text = "This session is gone", "It was pruned, or salvaged from a damaged log."
+	case codeDamaged:
+		title, failure.Text = "Part of the log cannot be read", "Tell whoever runs this server. Its output says what is wrong."
+	case codeUnavailable:
+		title, failure.Text = "The log cannot be reached", "Nothing is lost, and nothing is approved or denied meanwhile. Try again in a moment."
+		if r.Method == http.MethodPost {
+			failure.Text = "Your answer may not be recorded. It is safe to send it again."
+		}
+	}
+	if len(r.PostForm) > 0 && !r.PostForm.Has("token") && (p.Code == codeUnavailable || p.Code == codeInvalid) {
+		failure.Action, failure.Form = relative(r), r.PostForm
+	}
+	h.render(w, p.Status, pages.Page{Title: title, View: failure})
+}
+
+func (h *Handler) render(w *reply, status int, page pages.Page) {
+	html, err := page.Render()
+	if err != nil {
+		h.warn(fmt.Errorf("drawing a page: %w", err))
+		http.Error(w, "The page cannot be drawn. The server's output says why.", http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.Header().Set("Content-Security-Policy", contentPolicy)
+	w.Header().Set("X-Frame-Options", "DENY")
+	w.Header().Set("Referrer-Policy", "same-origin")
+	w.WriteHeader(status)
+	_, _ = w.Write(html) // the browser has left
+}
+
+// relative returns a request's address as a link from any other page.
+func relative(r *http.Request) string { return "." + r.URL.RequestURI() }
+
+// redirect leaves the address relative, which [http.Redirect] would not.
+func redirect(w *reply, to string) {
+	w.Header().Set("Location", to)
+	w.WriteHeader(http.StatusSeeOther)
+}

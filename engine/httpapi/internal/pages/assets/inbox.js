@@ -1,0 +1,144 @@
+// Every page works without this script. It keeps a page up to date, and sends a
+// card's answer without a reload, which would lose what is typed in the others.
+//
+// It never removes, reorders or resizes a card. One that ends gets a notice laid
+// over its buttons, and new ones go at the end, so nothing moves under a thumb.
+
+const pollEvery = 2500; // ms
+const patience = 15000; // ms, for one request
+const settling = 700; // ms for which a new card ignores taps that were meant for what was there
+const soon = 10 * 60; // s left at which a deadline is highlighted
+const maxOpen = 100; // cards, which is as many as the server reports on
+
+const cards = document.getElementById("cards");
+const toast = document.getElementById("toast");
+const skew = Number(document.body.dataset.now) - Date.now();
+const title = document.title;
+
+const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+const openCards = () => all(".card[data-id]:not(.ended)");
+const cardOf = (id) => all(".card[data-id]").find((card) => card.dataset.id === id);
+
+function span(s) {
+  if (s < 60) return `${Math.max(0, Math.floor(s))} s`;
+  if (s < 3600) return `${Math.floor(s / 60)} min`;
+  if (s < 2 * 86400) return `${Math.floor(s / 3600)} h`;
+  return `${Math.floor(s / 86400)} days`;
+}
+
+function showTimes() {
+  for (const time of all("time")) {
+    const at = new Date(time.dateTime);
+    const left = (at - Date.now() - skew) / 1000;
+    if (!time.dataset.local) {
+      time.title = time.dataset.local = at.toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
+    }
+    let words = time.title;
+    if (time.matches(".ago")) words = `${span(-left)} ago`;
+    if (time.matches(".left")) words = `${span(left)} left`;
+    if (time.textContent !== words) time.textContent = words;
+    time.classList.toggle("soon", left < soon);
+  }
+}
+
+// say shows a message until the same topic takes it away, or another replaces it.
+function say(topic, text, link) {
+  if (!text && toast.dataset.topic !== topic) return;
+  if (toast.dataset.text === text) return;
+  Object.assign(toast.dataset, { topic, text });
+  toast.replaceChildren(text);
+  if (link) toast.append(" ", Object.assign(document.createElement("a"), link));
+}
+
+function showSelected() {
+  const selected = document.getElementById("selected");
+  if (selected) selected.textContent = ` (${all(".pick :checked").length})`;
+}
+
+function end(card, notice) {
+  const hadFocus = card.contains(document.activeElement) && !document.activeElement.matches("textarea");
+  card.classList.add("ended");
+  card.querySelector(".decide .notice")?.remove();
+  card.querySelector(".decide").append(notice);
+  card.querySelector("textarea").readOnly = true;
+  for (const box of all(".pick input", card)) box.checked = false;
+  if (hadFocus) notice.querySelector("a").focus({ preventScroll: true });
+}
+
+function add(card) {
+  card.inert = true;
+  setTimeout(() => (card.inert = false), settling);
+  cards.querySelector(".empty").before(card);
+  if (card.getBoundingClientRect().top < innerHeight || toast.textContent) return;
+  card.id = `card-${card.dataset.id}`;
+  say("new", "Something new has come.", { href: `#${card.id}`, textContent: "Show it" });
+  setTimeout(() => say("new", ""), 3 * pollEvery);
+}
+
+function showCounts(page) {
+  for (const count of all(".count", page)) document.getElementById(count.id).textContent = count.textContent;
+  const waiting = document.getElementById("waiting-count").textContent;
+  document.title = waiting ? `(${waiting}) ${title}` : title;
+}
+
+// merge takes in what a freshly loaded page knows and this one does not. The
+// reply to an answer overrides a notice that a poll brought first.
+function merge(page, overrides) {
+  for (const notice of all("[data-about]", page)) {
+    const card = cardOf(notice.dataset.about);
+    if (card && (overrides || !card.matches(".ended"))) end(card, notice);
+  }
+  for (const card of all(".card[data-id]", page)) {
+    if ("grows" in cards.dataset && !cardOf(card.dataset.id) && openCards().length < maxOpen) add(card);
+  }
+  showCounts(page);
+  showSelected();
+  showTimes();
+}
+
+// load returns a page, or says why it cannot and returns nothing.
+async function load(topic, away, url, options) {
+  let reply, page;
+  try {
+    reply = await fetch(url, { ...options, signal: AbortSignal.timeout(patience) });
+    page = new DOMParser().parseFromString(await reply.text(), "text/html");
+  } catch {
+    return say(topic, away);
+  }
+  if (reply.status === 401) return say(topic, "You are signed out.", { href: "./", target: "_blank", textContent: "Sign in, in a new tab" });
+  if (!reply.ok || !page.getElementById("cards")) return say(topic, page.getElementById("failure")?.textContent ?? away);
+  say(topic, "");
+  return { page, url: reply.url };
+}
+
+async function poll() {
+  const query = new URLSearchParams(openCards().map((card) => ["id", card.dataset.id]));
+  const news = await load("poll", "The server cannot be reached, so this page may be out of date. Trying again…", `${cards.dataset.news}&${query}`);
+  if (news) merge(news.page, false);
+  setTimeout(poll, document.hidden ? 4 * pollEvery : pollEvery);
+}
+
+async function send(event) {
+  const form = event.target;
+  if (!form.matches(".decide, .several")) return;
+  event.preventDefault();
+  if (form.ariaBusy) return;
+  form.ariaBusy = "true";
+  const action = form.getAttribute("action");
+  const body = new URLSearchParams(new FormData(form, event.submitter));
+  const sent = await load("send", "No reply came, so your answer may not be recorded. It is safe to send it again.", action, { method: "POST", body });
+  form.ariaBusy = null;
+  if (!sent) return;
+  if (action.endsWith("page=own")) return location.assign(sent.url);
+  form.reset();
+  merge(sent.page, true);
+}
+
+showTimes();
+setInterval(showTimes, 1000);
+if (cards) {
+  showCounts(document);
+  document.addEventListener("submit", send);
+  document.addEventListener("change", showSelected);
+  setTimeout(poll, pollEvery);
+}

@@ -1,0 +1,15 @@
+package pages
+
+const (
+	// A card in a list shows this much of a call's arguments. One that must leave
+	// something out cannot be approved there.
+	cardFields, cardCharacters, cardLines, cardBytes = 8, 240, 6, 4 << 10
+	// pageFields bounds the labelled values on a call's own page, whose exact text has the rest.
+	pageFields = 1000
+	// labelCharacters bounds each name in a label, since every value below it repeats it.
+	labelCharacters = 80
+	// maxIndented is the largest text that is indented, which could make it 100 times longer.
+	maxIndented = 32 << 10
+	// maxEarlier is how many other calls a request's page lists.
+	maxEarlier = 10
+)

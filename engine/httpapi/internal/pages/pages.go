@@ -1,0 +1,114 @@
+// Package pages draws the inbox. It holds the words and the markup, and neither
+// reads nor changes the log.
+//
+// Every page is at the top level and every link is relative, so the inbox works
+// below any path. Text from outside goes through the template function "text".
+package pages
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"embed"
+	"fmt"
+	"html/template"
+	"net/url"
+	"time"
+
+	"github.com/turnstate/turnstate/engine"
+	"github.com/turnstate/turnstate/internal/render/display"
+	"github.com/turnstate/turnstate/lineage"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+//go:embed templates
+var sources embed.FS
+
+// Assets holds the style sheet, the script and the icon, in the folder "assets".
+//
+//go:embed assets
+var Assets embed.FS
+
+var templates = template.Must(template.New("").Funcs(template.FuncMap{
+	"text": visible, "plain": plain, "shorten": display.Shorten, "asset": assetLink,
+	"when": when, "deadline": deadline, "stamp": stamp,
+	"outcome": outcomeOf, "callState": callStateOf, "turnState": turnStateOf, "choices": choicesOf,
+}).ParseFS(sources, "templates/*.html"))
+
+// A Page is the frame around one view.
+type Page struct {
+	Title string
+	// Tab is "waiting", "doubts", "history" or empty.
+	Tab string
+	// User is empty if nobody is signed in. SignOut means that a cookie signed them in.
+	User    string
+	SignOut bool
+	// Waiting and Doubts are the counts on the tabs.
+	Waiting, Doubts string
+	// Damaged means that a list may lack the entries of a damaged session.
+	Damaged bool
+	Notices []Notice
+	View    View
+}
+
+// A View is the body of a page.
+type View interface{ template() string }
+
+// The views.
+type (
+	// List is what is waiting or, on the other tab, what is in doubt.
+	List struct {
+		Requests []Request
+		Calls    []Call
+		Older    string // the link to the next page
+		Later    bool   // this is not the first page
+	}
+	// History is a page of requests, with the filter that picked them.
+	History struct {
+		Filter     url.Values
+		Requests []Request
+		Older, CSV string
+	}
+	// Session is how a session stands, and a page of its timeline.
+	Session struct {
+		engine.TurnReport
+		Denial      *lineage.Denial
+		DeniedTools []string
+		Timeline    []Moment
+		Earlier     requestlog.Seq // the last record of the page before, or zero
+	}
+	// SignIn asks for a token, and then goes to Next.
+	SignIn struct{ Next, Error string }
+	// Failure explains an error. If a form was not recorded, it offers to send it again.
+	Failure struct {
+		Text, Action string
+		Form         url.Values
+	}
+)
+
+func (List) template() string    { return "list" }
+func (History) template() string { return "history" }
+func (Session) template() string { return "session" }
+func (SignIn) template() string  { return "sign-in" }
+func (Failure) template() string { return "failure" }
+func (Request) template() string { return "request-page" }
+func (Call) template() string    { return "call-page" }
+
+// Render returns the page's HTML.
+func (p Page) Render() ([]byte, error) {
+	var b bytes.Buffer
+	for _, part := range []string{"head", p.View.template(), "foot"} {
+		if err := templates.ExecuteTemplate(&b, part, p); err != nil {
+			return nil, err
+		}
+	}
+	return b.Bytes(), nil
+}
+
+// Now lets the script count down by the server's clock.
+func (Page) Now() time.Time { return time.Now() }
+
+// assetLink changes with the file, so that a browser may keep it for good.
+func assetLink(name string) (string, error) {
+	data, err := Assets.ReadFile("assets/" + name)
+	return fmt.Sprintf("assets/%s?v=%.6x", name, sha256.Sum256(data)), err
+}

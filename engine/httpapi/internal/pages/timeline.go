@@ -1,0 +1,102 @@
+package pages
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/turnstate/turnstate/internal/render/display"
+	"github.com/turnstate/turnstate/internal/render/event"
+	"github.com/turnstate/turnstate/internal/render/timeline"
+	"github.com/turnstate/turnstate/negotiation"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+// A Moment is one line of a session's timeline.
+type Moment struct {
+	Status
+	Time time.Time
+	// Quote is a person's words, and Arguments those of a call.
+	Quote     string
+	Arguments *Arguments
+	Link      string
+}
+
+// A Timeline turns a run of records into moments. The zero Timeline is ready to use.
+type Timeline struct {
+	Moments []Moment
+	tools   map[string]string // by the id of a call or a request
+}
+
+// Add describes the next record.
+func (t *Timeline) Add(r requestlog.Record) {
+	if t.tools == nil {
+		t.tools = map[string]string{}
+	}
+	if m, known := t.describe(r.Body); known {
+		m.Time = r.Time
+		t.Moments = append(t.Moments, m)
+		return
+	}
+	for _, e := range event.Within(r) { // the steps of a segment, as "turnstate replay" puts them
+		var line strings.Builder
+		for _, span := range timeline.Words(e) {
+			line.WriteString(span.Text)
+		}
+		t.Moments = append(t.Moments, Moment{Status: Status{Tone: display.Faint, Detail: strings.TrimSpace(line.String())}, Time: r.Time})
+	}
+}
+
+func (t *Timeline) describe(body requestlog.Body) (_ Moment, known bool) {
+	switch b := body.(type) {
+	case *requestlog.Began:
+		return Moment{Status: Status{display.Strong, "New message", string(b.Key)}, Quote: string(b.Input)}, true
+	case *requestlog.Continued:
+		return Moment{Status: Status{display.Faint, "The turn continued", ""}}, true
+	case *requestlog.Ended:
+		return Moment{Status: Status{display.Faint, "The turn is " + turnStateOf(b.Status), ""}, Quote: b.Why}, true
+	case *requestlog.Asked:
+		if b.Tool == "" {
+			return t.ofCall(b.Call, Status{display.Plain, "Asked again", fmt.Sprintf("Round %d.", b.Round)}), true
+		}
+		t.tools[string(b.Call)] = b.Tool
+		m := t.ofCall(b.Call, Status{display.Plain, "Proposed", by(b.By) + "."})
+		m.Arguments = new(argumentsOf(b.Args, true))
+		return m, true
+	case *requestlog.Claimed:
+		return t.ofCall(b.Call, Status{display.Plain, "Started", ""}), true
+	case *requestlog.Reported:
+		return t.ofCall(b.Call, Status{results[b.Status].Tone, results[b.Status].Word, ""}), true
+	case *requestlog.Lapsed:
+		return t.ofCall(b.Call, closed(negotiation.Lapsed)), true
+	case *requestlog.Resolved:
+		return Moment{Status: t.about(string(b.Call), Status{resolutions[b.Resolution].Tone, resolutions[b.Resolution].Word, by(b.By) + "."}), Quote: b.Why}, true
+	case *requestlog.Requested:
+		t.tools[string(b.Request)] = cmp.Or(t.tools[string(b.Call)], b.Question.Expansion.String())
+		return t.ofRequest(b.Request, Status{display.Plain, "Needs an answer", ""}, ""), true
+	case *requestlog.Answered:
+		return t.ofRequest(b.Request, answered(b.Outcome()), b.Answer.Reason), true
+	case *requestlog.Closed:
+		return t.ofRequest(b.Request, closed(b.Closure), ""), true
+	case *requestlog.Changed:
+		return Moment{Status: Status{display.Plain, "Blocks or grants changed", by(b.By) + "."}}, true
+	}
+	return Moment{}, false
+}
+
+func (t *Timeline) ofCall(id requestlog.CallID, s Status) Moment {
+	return Moment{Status: t.about(string(id), s), Link: "call?id=" + string(id)}
+}
+
+func (t *Timeline) ofRequest(id requestlog.RequestID, s Status, quote string) Moment {
+	return Moment{Status: t.about(string(id), s), Quote: quote, Link: "request?id=" + string(id)}
+}
+
+// about names the tool, unless its call lies on an earlier page.
+func (t *Timeline) about(id string, s Status) Status {
+	if tool := t.tools[id]; tool != "" {
+		s.Word += ": " + tool
+	}
+	return s
+}

@@ -1,0 +1,161 @@
+package pages
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/turnstate/turnstate/engine"
+	"github.com/turnstate/turnstate/internal/render/display"
+	"github.com/turnstate/turnstate/lineage"
+	"github.com/turnstate/turnstate/negotiation"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+// A Status says how something stands: in a word or two, and then in a sentence.
+type Status struct {
+	Tone         display.Tone
+	Word, Detail string
+}
+
+var closures = map[negotiation.Closure]string{
+	negotiation.TimedOut:      "Nobody answered in time.",
+	negotiation.TurnTerminal:  "The conversation moved on before anyone answered.",
+	negotiation.Aborted:       "It no longer needed an answer.",
+	negotiation.TurnStopped:   "The turn was stopped.",
+	negotiation.HostRestarted: "The agent's host restarted.",
+	negotiation.Dismissed:     "It was dismissed with no answer.",
+	negotiation.Unattended:    "There was nobody to ask.",
+	negotiation.Lapsed:        "Its approval was not used in time.",
+	negotiation.NotHappened:   "It was started, and had no effect.",
+}
+
+func closed(why negotiation.Closure) Status {
+	word := "Closed"
+	if why == negotiation.TimedOut {
+		word = "Expired"
+	}
+	return Status{display.Faint, word, cmp.Or(closures[why], string(why)+".") + " This is not a no: the agent may ask again."}
+}
+
+var decisions = map[negotiation.Decision]string{
+	negotiation.AllowTurn:   ", for this turn",
+	negotiation.Allow:       ", for the session",
+	negotiation.Deny:        ", with no more questions in this turn",
+	negotiation.DenySession: ", and blocked for the session",
+}
+
+func by(name string) string { return "By " + cmp.Or(name, "someone with no name") }
+
+func outcomeOf(r engine.RequestReport) Status {
+	o := negotiation.Outcome{Class: negotiation.Class(r.State), Closure: r.Closure, Answer: negotiation.Answer{Decision: r.Decision, By: r.By}}
+	s := answered(o)
+	if o.Class == negotiation.Approved {
+		s.Detail = strings.TrimSpace(s.Detail + " " + sequel(r))
+	}
+	return s
+}
+
+func answered(o negotiation.Outcome) Status {
+	who := by(o.Answer.By) + decisions[o.Answer.Decision] + "."
+	switch o.Class {
+	case negotiation.Approved:
+		return Status{display.Good, "Approved", who}
+	case negotiation.Denied:
+		return Status{display.Bad, "Denied", who}
+	case negotiation.Conflicted:
+		return Status{display.Warn, "Forbidden", "It was approved, but a rule or a block forbids it, so nothing was granted."}
+	case negotiation.Closed:
+		return closed(o.Closure)
+	default:
+		return Status{display.Strong, "Waiting", "Nobody has answered yet."}
+	}
+}
+
+// sequel says what came of an approval.
+func sequel(r engine.RequestReport) string {
+	switch {
+	case r.CallState == negotiation.CallInDoubt:
+		return "It was cut off, and is in doubt."
+	case r.CallState == negotiation.CallRunning:
+		return "It is running."
+	case r.Ran && r.CallState == negotiation.CallDone:
+		return results[r.CallStatus].Detail
+	case r.Ran:
+		return "It was started."
+	case r.CallState == negotiation.CallAllowed || r.CallState == negotiation.CallBlocked:
+		return "It has not started yet."
+	case r.CallState != "":
+		return "The approval was never used."
+	}
+	return ""
+}
+
+var results = map[negotiation.CallStatus]Status{
+	negotiation.CallSucceeded:   {display.Good, "Succeeded", "It ran, and succeeded."},
+	negotiation.CallFailed:      {display.Warn, "Failed", "It ran, and failed."},
+	negotiation.CallUnknown:     {display.Warn, "Unknown", "It was started, and nobody knows whether it took effect."},
+	negotiation.CallNotHappened: {display.Faint, "No effect", closures[negotiation.NotHappened]},
+}
+
+var resolutions = map[requestlog.Resolution]Status{
+	requestlog.Happened:    {display.Good, "It happened", "It will not run again."},
+	requestlog.NotHappened: {display.Faint, "It did not happen", "It needs a new approval to run."},
+	requestlog.Unknown:     {display.Warn, "Unknown", "It will not run again."},
+}
+
+var callStates = map[negotiation.CallState]Status{
+	negotiation.CallPending:   {display.Strong, "Waiting", "It needs an answer."},
+	negotiation.CallAllowed:   {display.Good, "Allowed", "It has not started yet."},
+	negotiation.CallBlocked:   {display.Warn, "Blocked", "It waits for another call, which is in doubt."},
+	negotiation.CallRunning:   {display.Good, "Running", "It is running now."},
+	negotiation.CallInDoubt:   {display.Warn, "In doubt", "It was cut off, and may have taken effect."},
+	negotiation.CallForbidden: {display.Bad, "Forbidden", "A rule or a block refuses the tool."},
+	negotiation.CallTurnOver:  {display.Faint, "Did not run", "The conversation moved on."},
+}
+
+func callStateOf(c lineage.GatedCall) Status {
+	switch {
+	case c.Resolution != "":
+		s := resolutions[c.Resolution]
+		s.Detail = by(c.By) + ". " + s.Detail
+		return s
+	case c.State == negotiation.CallDone:
+		return results[c.Status]
+	case c.State == negotiation.CallClosed:
+		return closed(c.Closure)
+	case c.State == negotiation.CallDenied:
+		return Status{display.Bad, "Denied", by(c.By) + "."}
+	}
+	return callStates[c.State]
+}
+
+func turnStateOf(status negotiation.Status) string {
+	switch status {
+	case negotiation.Gated:
+		return "open"
+	case negotiation.PermissionHandoff:
+		return "over, with something not allowed"
+	case negotiation.Superseded:
+		return "over, as the next message came"
+	default:
+		return strings.ReplaceAll(string(status), "_", " ")
+	}
+}
+
+// A Notice reports how a request or a call that the reader has seen now stands.
+type Notice struct {
+	Status
+	ID, Tool, Link string
+	// Lost means that what the reader just sent is not what was recorded.
+	Lost bool
+}
+
+// RequestNotice describes a request. Tried is the reader's own decision, if they sent one.
+func RequestNotice(r engine.RequestReport, tried string) Notice {
+	return Notice{outcomeOf(r), string(r.ID), r.Tool, "request?id=" + string(r.ID), tried != "" && tried != string(r.Decision)}
+}
+
+// CallNotice is [RequestNotice] for a call and a resolution.
+func CallNotice(c lineage.GatedCall, tried string) Notice {
+	return Notice{callStateOf(c), string(c.ID), c.Tool, "call?id=" + string(c.ID), tried != "" && tried != string(c.Resolution)}
+}

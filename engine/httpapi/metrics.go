@@ -1,0 +1,121 @@
+package httpapi
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/turnstate/turnstate/negotiation"
+	"github.com/turnstate/turnstate/requestlog"
+)
+
+// metrics have a registry of their own, apart from the host's. No label holds
+// text that a caller chose, so their number is fixed.
+type metrics struct {
+	page http.Handler
+	// These describe the log, and are read from it at each scrape.
+	readable, pending, oldest, inDoubt prometheus.Gauge
+	// These describe this process.
+	outcomes        *prometheus.CounterVec
+	commits         prometheus.Histogram
+	replies         *prometheus.HistogramVec
+	webhookFailures prometheus.Counter
+}
+
+func newMetrics(held func() int) metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	add := promauto.With(prometheus.WrapRegistererWithPrefix("turnstate_", registry))
+	gauge := func(name, help string) prometheus.Gauge { return add.NewGauge(prometheus.GaugeOpts{Name: name, Help: help}) }
+	latency := func(name, help string) prometheus.HistogramOpts {
+		return prometheus.HistogramOpts{Name: name, Help: help, Buckets: prometheus.ExponentialBuckets(0.00025, 2, 16)}
+	}
+	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "held_replies", Help: "Replies that are being held."}, func() float64 { return float64(held()) })
+	m := metrics{
+		page:     promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
+		readable: gauge("log_readable", "1 if every unfinished session could be read for this scrape."),
+		pending:  gauge("requests_pending", "Requests that await an answer."),
+		oldest:   gauge("oldest_pending_request_age_seconds", "How long the oldest pending request has waited."),
+		inDoubt:  gauge("calls_in_doubt", "Gated calls that a person must resolve."),
+		outcomes: add.NewCounterVec(prometheus.CounterOpts{Name: "request_outcomes_total", Help: "Outcomes that this process recorded."}, []string{"outcome"}),
+		commits:  add.NewHistogram(latency("commit_duration_seconds", "How long a commit took to become durable.")),
+		replies:  add.NewHistogramVec(latency("http_request_duration_seconds", "How long a reply took, less the time that it was held."), []string{"route", "code"}),
+
+		webhookFailures: add.NewCounter(prometheus.CounterOpts{Name: "webhook_failures_total", Help: "Posts that got no 2xx, and messages that were dropped."}),
+	}
+	for _, class := range []negotiation.Class{negotiation.Approved, negotiation.Denied, negotiation.Closed, negotiation.Conflicted} {
+		m.outcomes.WithLabelValues(string(class)) // so that a rate sees the first one
+	}
+	return m
+}
+
+func (m metrics) committed(records []requestlog.Record, took time.Duration) {
+	m.commits.Observe(took.Seconds())
+	for _, r := range records {
+		if settled, ok := r.Body.(interface{ Outcome() negotiation.Outcome }); ok {
+			m.outcomes.WithLabelValues(string(settled.Outcome().Class)).Inc()
+		}
+	}
+}
+
+func (h *Handler) serveMetrics(w *reply, r *http.Request) {
+	c, err := h.admit(w, r, Approver)
+	if err == nil && c.prefix != "" {
+		err = newProblem(http.StatusForbidden, codeWrongRole, "metrics cover every tenant, so they need an approver's token that has none")
+	}
+	if err != nil {
+		writeProblem(w, c.explain(err))
+		return
+	}
+	pending, pendingErr := h.engine.Pending(c.ctx)
+	doubts, doubtErr := h.engine.CallsInDoubt(c.ctx, "")
+	readable, waiting, oldest, inDoubt := 1.0, float64(len(pending)), 0.0, float64(len(doubts))
+	if len(pending) > 0 {
+		oldest = max(0, time.Since(pending[0].Time).Seconds())
+	}
+	if err := errors.Join(pendingErr, doubtErr); err != nil {
+		h.warn(err)
+		readable = 0
+		if !isDamage(err) { // unknown, which is not zero
+			waiting, oldest, inDoubt = math.NaN(), math.NaN(), math.NaN()
+		}
+	}
+	h.metrics.readable.Set(readable)
+	h.metrics.pending.Set(waiting)
+	h.metrics.oldest.Set(oldest)
+	h.metrics.inDoubt.Set(inDoubt)
+	h.metrics.page.ServeHTTP(w, r)
+}
+
+// A reply notes what the metrics need to know of one response.
+type reply struct {
+	http.ResponseWriter
+	status int
+	held   time.Duration
+}
+
+func (w *reply) WriteHeader(status int) {
+	w.status = status
+	w.ResponseWriter.WriteHeader(status)
+}
+
+func (w *reply) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+// handle mounts a route, with its body limited and its latency measured.
+func (h *Handler) handle(pattern string, serve func(*reply, *http.Request)) {
+	measured := func(inner http.ResponseWriter, r *http.Request) {
+		w, began := &reply{ResponseWriter: inner}, time.Now()
+		serve(w, r)
+		status := strconv.Itoa(cmp.Or(w.status, http.StatusOK))
+		h.metrics.replies.WithLabelValues(pattern, status).Observe((time.Since(began) - w.held).Seconds())
+	}
+	h.mux.Handle(pattern, http.MaxBytesHandler(http.HandlerFunc(measured), maxBody))
+}
