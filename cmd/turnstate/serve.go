@@ -1,34 +1,21 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"crypto/tls"
-	"errors"
-	"fmt"
-	"log"
 	"net"
-	"net/http"
 	"os"
 	"os/signal"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
-	"time"
 
 	"github.com/turnstate/turnstate/engine"
 	"github.com/turnstate/turnstate/engine/httpapi"
 	"github.com/turnstate/turnstate/internal/host"
+	"github.com/turnstate/turnstate/internal/input/keyfile"
 	"github.com/turnstate/turnstate/internal/input/token"
-)
-
-// The server's limits, which docs/server.md states.
-const (
-	headerTimeout  = 10 * time.Second
-	requestTimeout = 20 * time.Second // for the headers and the body together
-	replyTimeout   = 60 * time.Second // leaves room for a reply that is held for 30 seconds
-	idleTimeout    = 75 * time.Second // outlasts a proxy's usual minute, so that the proxy closes first
-	maxHeaderBytes = 32 << 10
-	stopTimeout    = 5 * time.Second // for the requests in progress at a SIGTERM
 )
 
 type serveCmd struct {
@@ -36,6 +23,12 @@ type serveCmd struct {
 	TLSCert     string `name:"tls-cert" and:"tls" placeholder:"FILE" help:"The server's certificate chain, in PEM."`
 	TLSKey      string `name:"tls-key" and:"tls" placeholder:"FILE" help:"Its private key, in PEM."`
 	BehindProxy bool   `help:"Serve plain HTTP on any address, because a proxy in front provides TLS."`
+	PublicURL   string `name:"public-url" placeholder:"URL" help:"Where people reach the server, for the links in webhooks. Default: where it listens."`
+
+	Webhook           string `and:"webhook" placeholder:"URL" help:"Post here when a request opens or ends, and when a call falls into doubt."`
+	WebhookSecretFile string `and:"webhook" placeholder:"FILE" help:"The secret that signs each post: whsec_ and then base64."`
+
+	Demo bool `help:"Take a tour: a temporary log, a scripted agent, and a link that signs you in."`
 }
 
 func (*serveCmd) Help() string {
@@ -43,104 +36,102 @@ func (*serveCmd) Help() string {
 
 Examples:
 
+	turnstate serve --demo
 	turnstate token create ann --role approver --log gate.db
 	turnstate serve --log gate.db`
+}
+
+type urlLine struct {
+	Type string `json:"type"`
+	URL  string `json:"url"`
 }
 
 func (c *serveCmd) Run(a *app) error {
 	ctx, stop := signal.NotifyContext(a.ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	signal.Ignore(syscall.SIGPIPE) // the server outlives whoever reads its output
+	if c.Demo && (a.Log != "" || a.KeyFile != "" || c.TLSCert != "") {
+		return usagef("--demo makes a temporary log and serves plain HTTP, so it takes no --log, --key-file or --tls-cert")
+	}
 	listener, url, err := c.listen()
 	if err != nil {
 		return err
 	}
 	defer listener.Close()
-	h, err := a.host("")
+	config, err := c.config(a, url)
 	if err != nil {
 		return err
 	}
-	return h.Use(ctx, host.Create, func(l *host.Log) error {
-		settings, err := l.Settings()
+	serve := func(h *host.Host, err error) error {
 		if err != nil {
 			return err
 		}
-		eng, err := l.Serve(ctx, engine.Config{})
-		if err != nil {
-			return err
-		}
-		handler, err := httpapi.New(eng, httpapi.Config{Settings: settings, Warn: func(err error) { a.warn("%v", err) }})
-		if err != nil {
-			return err
-		}
-		defer handler.Close()
-		a.report(struct {
-			Type string `json:"type"`
-			URL  string `json:"url"`
-		}{"serving", url}, "serving %s on %s", l.Location(), url)
-		tokens, err := token.List(ctx, settings)
-		if err != nil {
-			a.warn("%v", err)
-		} else if !slices.ContainsFunc(tokens, func(t token.Token) bool { return t.Revoked.IsZero() }) {
-			a.warn("the log has no token, so nobody can use the server; to make one: %s", a.tokenAdvice())
-		}
+		return h.Use(ctx, host.Create, func(l *host.Log) error { return c.serve(ctx, a, l, config, listener, url) })
+	}
+	if !c.Demo {
+		return serve(a.host(""))
+	}
+	dir, err := os.MkdirTemp("", "turnstate-demo-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	return serve(a.demoHost(dir))
+}
+
+func (c *serveCmd) config(a *app, url string) (httpapi.Config, error) {
+	config := httpapi.Config{URL: cmp.Or(c.PublicURL, url), Webhook: c.Webhook, Warn: func(err error) { a.warn("%v", err) }}
+	if c.Webhook == "" {
+		return config, nil
+	}
+	secret, err := keyfile.Read(c.WebhookSecretFile)
+	if err != nil {
+		return config, usagef("--webhook-secret-file: %w", err)
+	}
+	config.WebhookSecret = string(secret)
+	if c.PublicURL == "" && (c.BehindProxy || c.TLSCert != "") {
+		a.warn("the links in webhooks will start with %s; if people reach the server elsewhere, give --public-url", url)
+	}
+	return config, nil
+}
+
+func (c *serveCmd) serve(ctx context.Context, a *app, l *host.Log, config httpapi.Config, listener net.Listener, url string) (err error) {
+	if config.Settings, err = l.Settings(); err != nil {
+		return err
+	}
+	eng, err := l.Serve(ctx, engine.Config{})
+	if err != nil {
+		return err
+	}
+	handler, err := httpapi.New(eng, config)
+	if err != nil {
+		return host.Misuse{Err: err}
+	}
+	defer handler.Close()
+	a.report(urlLine{"serving", url}, "serving %s on %s", l.Location(), url)
+	if !c.Demo {
+		a.warnOfNoToken(config.Settings)
 		return a.serveUntil(ctx, listener, handler, handler.Close)
-	})
-}
+	}
 
-// listen checks the address before it binds, so that nothing is ever exposed in the clear.
-func (c *serveCmd) listen() (_ net.Listener, url string, _ error) {
-	address, err := net.ResolveTCPAddr("tcp", c.Listen)
+	tour, err := newTour(ctx, config.Settings, url)
 	if err != nil {
-		return nil, "", usagef("--listen must be HOST:PORT, as in 127.0.0.1:7420: %w", err)
-	}
-	if !address.IP.IsLoopback() && c.TLSCert == "" && !c.BehindProxy {
-		return nil, "", usagef("%s is not a loopback address, and tokens would cross the network in the clear; give --tls-cert and --tls-key, or --behind-proxy", c.Listen)
-	}
-	var certificate tls.Certificate
-	if c.TLSCert != "" {
-		if certificate, err = tls.LoadX509KeyPair(c.TLSCert, c.TLSKey); err != nil {
-			return nil, "", usagef("--tls-cert %s with --tls-key %s: %w", c.TLSCert, c.TLSKey, err)
-		}
-	}
-	listener, err := net.ListenTCP("tcp", address)
-	if err != nil {
-		return nil, "", fmt.Errorf("%w; choose another address with --listen", err)
-	}
-	if c.TLSCert == "" {
-		return listener, "http://" + listener.Addr().String(), nil
-	}
-	config := &tls.Config{Certificates: []tls.Certificate{certificate}, NextProtos: []string{"h2", "http/1.1"}}
-	return tls.NewListener(listener, config), "https://" + listener.Addr().String(), nil
-}
-
-// serveUntil serves until ctx ends. It then calls release, which lets the held
-// replies go, and gives the requests in progress a moment to finish.
-func (a *app) serveUntil(ctx context.Context, listener net.Listener, handler http.Handler, release func()) error {
-	server := &http.Server{
-		Handler: handler, ErrorLog: log.New(warningWriter{a}, "", 0), MaxHeaderBytes: maxHeaderBytes,
-		ReadHeaderTimeout: headerTimeout, ReadTimeout: requestTimeout, WriteTimeout: replyTimeout, IdleTimeout: idleTimeout,
-	}
-	defer server.Close()
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	select {
-	case err := <-failed:
 		return err
-	case <-ctx.Done():
 	}
-	release()
-	grace, cancel := context.WithTimeout(context.Background(), stopTimeout)
+	var agent sync.WaitGroup
+	defer agent.Wait()
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if err := server.Shutdown(grace); !errors.Is(err, context.DeadlineExceeded) {
-		return err
-	}
-	return nil // whoever was cut off can safely send the request again
+	agent.Go(func() { tour.run(ctx, a, strings.TrimSuffix(config.URL, "/")) })
+	return a.serveUntil(ctx, listener, tour.around(handler), handler.Close)
 }
 
-type warningWriter struct{ *app }
-
-func (w warningWriter) Write(line []byte) (int, error) {
-	w.warning(strings.TrimSpace(string(line)))
-	return len(line), nil
+func (a *app) warnOfNoToken(settings token.Settings) {
+	tokens, err := token.List(a.ctx, settings)
+	switch {
+	case err != nil:
+		a.warn("%v", err)
+	case !slices.ContainsFunc(tokens, func(t token.Token) bool { return t.Revoked.IsZero() }):
+		a.warn("the log has no token, so nobody can use the server; to make one: %s", a.tokenAdvice())
+	}
 }

@@ -17,7 +17,7 @@ import (
 type caller struct {
 	*Handler
 	ctx    context.Context
-	reply *reply
+	reply  *reply
 	name   string
 	prefix string // "TENANT/", or empty
 }

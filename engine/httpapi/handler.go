@@ -49,7 +49,7 @@ type Handler struct {
 
 	life       context.Context // ends at Close
 	stop       context.CancelFunc
-	unhook func()
+	unhook     func()
 	background sync.WaitGroup
 
 	mu       sync.Mutex // guards what follows

@@ -65,7 +65,7 @@ type (
 	// History is a page of requests, with the filter that picked them.
 	History struct {
 		Filter     url.Values
-		Requests []Request
+		Requests   []Request
 		Older, CSV string
 	}
 	// Session is how a session stands, and a page of its timeline.
