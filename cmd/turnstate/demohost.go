@@ -36,6 +36,7 @@ type demoHostCmd struct {
 }
 
 func (c *demoHostCmd) Run(a *app) error {
+	a.Rules = os.DevNull // the user's own would change the story
 	payroll := filepath.Join(c.Dir, "payroll")
 	totals := filepath.Join(payroll, "totals.txt")
 	read := callOf("read_file", demoArgs{Path: totals})

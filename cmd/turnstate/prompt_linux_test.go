@@ -68,7 +68,7 @@ func TestThePromptTakesOnlyADeliberateAnswer(parent *testing.T) {
 
 	host := exec.CommandContext(t.Context(), "turnstate", "run", "--log", "log.db", "--script", "steps", "go")
 	host.Dir, host.Stdin, host.Stdout, host.Stderr = dir, t.device, t.device, t.device
-	host.Env = append(os.Environ(), "TERM=xterm", "NO_COLOR=")
+	host.Env = append(os.Environ(), "TERM=xterm", "NO_COLOR=", "XDG_CONFIG_HOME="+dir)
 	t.must(host.Start())
 	t.see(`"Trust\x1b[2K me."`)
 	t.see("Your answer: ")

@@ -44,7 +44,7 @@ func newDesk(t *testing.T, flags ...string) desk {
 
 func (d desk) command(args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(d.Context(), "turnstate", append(args, "--log", "log.db")...)
-	cmd.Dir, cmd.Env = d.dir, append(os.Environ(), "GORACE=atexit_sleep_ms=0")
+	cmd.Dir, cmd.Env = d.dir, append(os.Environ(), "GORACE=atexit_sleep_ms=0", "XDG_CONFIG_HOME="+d.dir)
 	return cmd
 }
 

@@ -17,7 +17,9 @@ import (
 // denies tools the writing of both, since either would set the next start's rules.
 func (h *Host) loadRules() (err error) {
 	file := h.config.Rules
-	h.policy.Deny.Paths = denyExisting(negotiation.Write, file)
+	if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() { // commands must still write to /dev/null
+		h.policy.Deny.Paths = denyExisting(negotiation.Write, file)
+	}
 	if folder := configFolder(); folder != "" {
 		usual := filepath.Join(folder, "rules.toml")
 		info, err := os.Lstat(usual)

@@ -103,12 +103,14 @@ func (in *instance) run(eng *engine.Engine, box *sandbox.Sandbox, patience time.
 	watching.Go(func() { in.kill(in.watch(eng, last.Head.Seq)) })
 
 	// The runtime removes an empty temporary folder at the end of each segment.
-	keep, err := os.CreateTemp(in.tempDir, ".mcp-")
-	if err != nil {
-		return err
+	if in.tempDir != "" {
+		keep, err := os.CreateTemp(in.tempDir, ".mcp-")
+		if err != nil {
+			return err
+		}
+		defer os.Remove(keep.Name())
+		keep.Close()
 	}
-	defer os.Remove(keep.Name())
-	keep.Close()
 
 	var stderr tail
 	process, err := in.spawn(box, &stderr)

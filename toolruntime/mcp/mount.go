@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -42,7 +43,10 @@ func (p *Pool) Mount(ctx context.Context, segment *engine.Segment, config toolru
 
 func (p *Pool) mount(ctx context.Context, segment *engine.Segment, config toolruntime.Config) ([]toolruntime.Tool, error) {
 	view, err := segment.View(ctx)
-	if err := cmp.Or(err, paths.MakePrivate(segment.TempDir())); err != nil {
+	if dir := segment.TempDir(); err == nil && dir != "" {
+		err = paths.MakePrivate(dir)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if config.Warn == nil {
@@ -100,6 +104,9 @@ func (p *Pool) prepare(s *Server, segment *engine.Segment, config toolruntime.Co
 	}
 	if err != nil {
 		return mount{}, fmt.Errorf("the server %q: %w", s.Name, err)
+	}
+	if l.workspace == "" && s.Dir == "" {
+		dir = filepath.VolumeName(dir) + "/" // the only folder that every boundary has
 	}
 	l.command.Args, l.command.Dir, l.command.Env = append([]string{program}, s.Args...), dir, env
 	l.command.Workspace, l.command.TempDir = l.workspace, l.tempDir

@@ -70,7 +70,7 @@ func (s *summary) addTurn(sum engine.Summary) {
 
 func (s *summary) addGated(c lineage.GatedCall) {
 	id := faint(" call %s", c.ID)
-	if c.State == negotiation.CallPending {
+	if c.State == negotiation.CallPending && c.Request != "" {
 		id = faint(" request %s", c.Request)
 	}
 	s.add(string(c.State), warn("%s", call(c.Tool, c.Args)), id, until(c.Until))
