@@ -1,13 +1,14 @@
 package lineage
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/turnstate/turnstate/internal/input/jsonvalue"
 
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"
@@ -49,14 +50,6 @@ type Request struct {
 	useWithin   time.Duration
 	meets       []requestlog.CallID
 }
-
-var (
-	callChoices = []negotiation.Decision{negotiation.AllowOnce, negotiation.DenyCall, negotiation.Deny, negotiation.DenySession}
-	// There is no DenyCall here, since asking in other words would defeat it.
-	capabilityChoices = []negotiation.Decision{
-		negotiation.AllowOnce, negotiation.AllowTurn, negotiation.Allow, negotiation.Deny, negotiation.DenySession,
-	}
-)
 
 // Expired reports whether the request's deadline has passed.
 func (r *Request) Expired(now time.Time) bool { return !r.Deadline.IsZero() && !now.Before(r.Deadline) }
@@ -110,12 +103,10 @@ func (s *State) request(r requestlog.Record, b *requestlog.Requested) error {
 	}
 	request := Request{
 		ID: b.Request, Session: r.Session, Call: b.Call, Seq: r.Seq, Time: r.Time, Question: b.Question,
-		OfCall: b.Fingerprint != requestlog.Digest{}, Choices: capabilityChoices, Input: s.input, Summary: b.Summary,
+		OfCall: b.Fingerprint != requestlog.Digest{}, Input: s.input, Summary: b.Summary,
 		Deadline: b.Deadline, fingerprint: b.Fingerprint, useWithin: b.UseWithin, meets: b.Meets,
 	}
-	if request.OfCall {
-		request.Choices = callChoices
-	}
+	request.Choices = negotiation.Choices(request.OfCall)
 	attach := s.attachToCall
 	if s.gated() {
 		attach = s.attachToGatedCall
@@ -141,7 +132,7 @@ func (s *State) attachToCall(r *Request) error {
 		return errors.New("only a direct call that has not started can be approved")
 	}
 	if direct {
-		r.Tool, r.Args = c.Tool, asJSON(c.Args)
+		r.Tool, r.Args = c.Tool, jsonvalue.Arguments(c.Args)
 	}
 	s.updateUpward(r.Call, func(c *Call) { c.Request = r.ID })
 	if r.OfCall {
@@ -151,19 +142,6 @@ func (s *State) attachToCall(r *Request) error {
 		s.addNeed(string(r.ID), r.Seq, requestlog.Unmet{Needs: r.Question.Expansion, Fingerprint: r.fingerprint})
 	}
 	return nil
-}
-
-// asJSON returns a call's arguments, which a runtime may store in any form, as a
-// JSON value.
-func asJSON(args []byte) json.RawMessage {
-	switch {
-	case len(bytes.TrimSpace(args)) == 0:
-		return json.RawMessage("{}")
-	case json.Valid(args):
-		return args
-	}
-	quoted, _ := json.Marshal(string(args)) // a string cannot fail
-	return quoted
 }
 
 func (s *State) putRequest(r Request) {

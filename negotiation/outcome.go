@@ -18,6 +18,15 @@ const (
 	DenySession Decision = "deny_session" // as Deny, and forbid it in this session until the host lifts that
 )
 
+// Choices returns the decisions that a request accepts. One that is not to approve
+// a call has no [DenyCall], since asking in other words would defeat it.
+func Choices(ofCall bool) []Decision {
+	if ofCall {
+		return []Decision{AllowOnce, DenyCall, Deny, DenySession}
+	}
+	return []Decision{AllowOnce, AllowTurn, Allow, Deny, DenySession}
+}
+
 // Approves reports whether d grants anything.
 func (d Decision) Approves() bool { return d == Allow || d == AllowTurn || d == AllowOnce }
 

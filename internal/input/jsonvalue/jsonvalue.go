@@ -22,6 +22,19 @@ const maxDepth = 64
 // ErrTooDeep means that a value is nested past the limit.
 var ErrTooDeep = fmt.Errorf("it is nested deeper than the limit of %d", maxDepth)
 
+// Arguments returns a call's arguments, which a runtime may store in any form, as
+// a JSON value to show: none are an empty object, and other text is a string.
+func Arguments(args []byte) json.RawMessage {
+	switch {
+	case len(bytes.TrimSpace(args)) == 0:
+		return json.RawMessage("{}")
+	case json.Valid(args):
+		return args
+	}
+	quoted, _ := json.Marshal(string(args)) // a string cannot fail
+	return quoted
+}
+
 // Canonical returns bytes that are equal for two texts exactly when they hold
 // the same value. They are for comparing and hashing, and are not JSON. Stored
 // digests depend on them, so they never change.

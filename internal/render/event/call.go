@@ -1,8 +1,9 @@
 package event
 
 import (
-	"bytes"
 	"encoding/json"
+
+	"github.com/turnstate/turnstate/internal/input/jsonvalue"
 
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"
@@ -11,23 +12,10 @@ import (
 // Shell is the tool whose result holds a command's exit code.
 const Shell = "shell"
 
-// arguments returns a direct call's arguments as JSON. A model may have sent
-// anything, and what is not JSON becomes a string.
-func arguments(args []byte) json.RawMessage {
-	switch {
-	case len(bytes.TrimSpace(args)) == 0:
-		return json.RawMessage("{}")
-	case json.Valid(args):
-		return args
-	}
-	quoted, _ := json.Marshal(string(args)) // a string cannot fail
-	return quoted
-}
-
 func (e Event) called(b *requestlog.Called) Event {
 	e.Type, e.Call, e.Parent, e.Tool, e.Hidden = Intent, b.Call, b.Parent, b.Tool, new(b.Parent != "")
 	if b.Parent == "" {
-		e.Args = arguments(b.Args)
+		e.Args = jsonvalue.Arguments(b.Args)
 	}
 	return e
 }

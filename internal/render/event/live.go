@@ -1,6 +1,7 @@
 package event
 
 import (
+	"github.com/turnstate/turnstate/internal/input/jsonvalue"
 	"github.com/turnstate/turnstate/lineage"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"
@@ -18,7 +19,7 @@ func NewLive(turn lineage.Turn) *Live {
 	l := &Live{input: string(turn.Began.Input), calls: map[requestlog.CallID]Event{}}
 	for _, c := range turn.Open {
 		if c.Parent == "" {
-			l.calls[c.ID] = Event{Tool: c.Tool, Args: arguments(c.Args)}
+			l.calls[c.ID] = Event{Tool: c.Tool, Args: jsonvalue.Arguments(c.Args)}
 		}
 	}
 	return l
@@ -37,10 +38,7 @@ func (l *Live) Events(r requestlog.Record) []Event {
 	case *requestlog.Requested:
 		e := &events[0]
 		e.Tool, e.Args, e.Input = l.calls[b.Call].Tool, l.calls[b.Call].Args, l.input
-		e.Choices = []negotiation.Decision{negotiation.AllowOnce, negotiation.AllowTurn, negotiation.Allow, negotiation.Deny, negotiation.DenySession}
-		if e.OfCall {
-			e.Choices = []negotiation.Decision{negotiation.AllowOnce, negotiation.DenyCall, negotiation.Deny, negotiation.DenySession}
-		}
+		e.Choices = negotiation.Choices(e.OfCall)
 	}
 	return events
 }

@@ -37,9 +37,9 @@ func TestImportsPointOneWay(t *testing.T) {
 
 func TestThePureCoreImportsNoIO(t *testing.T) {
 	pure := []string{
-		"bytes", "cmp", "crypto/sha256", "encoding/binary", "encoding/json", "errors", "fmt", "hash/maphash", "iter", "net/netip",
+		"cmp", "crypto/sha256", "encoding/binary", "encoding/json", "errors", "fmt", "hash/maphash", "iter", "net/netip",
 		"path", "slices", "strconv", "strings", "time", "unicode/utf8",
-		module + "negotiation", module + "requestlog",
+		module + "internal/input/jsonvalue", module + "negotiation", module + "requestlog",
 	}
 	for _, imported := range list(t, "linux", `{{join .Imports " "}}`, module+"negotiation", module+"lineage") {
 		if !slices.Contains(pure, imported) {
