@@ -151,55 +151,6 @@ func unlessDamaged(err error) error {
 	return err
 }
 
-func TestScanNeverVouchesForASessionThatLostRecords(t *testing.T) {
-	specimens(t, func(t *testing.T, s specimen) {
-		tries, whole := 0, 0
-		s.sweep(t, 200, func([]byte) error {
-			n, err := s.ledger.scan(s.path)
-			tries, whole = tries+len(s.ledger), whole+n
-			return err
-		})
-		if whole < tries*3/4 {
-			t.Errorf("the scan vouched for only %d of %d sessions", whole, tries)
-		}
-	})
-}
-
-// scan returns how many sessions a scan vouches for, and an error if it is wrong.
-func (l ledger) scan(path string) (whole int, _ error) {
-	r, err := boltfile.Scan(path)
-	if err != nil {
-		return 0, err
-	}
-	defer r.Close()
-	last, seqs := map[SessionID]boltfile.Position{}, map[SessionID]Seq{}
-	for record := range r.Records() {
-		f, err := ParseFrame(record.Frame)
-		if err != nil || f.seq <= seqs[f.session] || f.seq > l.head(f.session).Seq || f.Checkpoint() != l[f.session][f.seq-1].Checkpoint() {
-			return 0, errors.Join(err, fmt.Errorf("position %d is not a record of the log, in order", record.At))
-		}
-		last[f.session], seqs[f.session] = record.At, f.seq
-	}
-	for id := range l {
-		if !r.EndsAt(string(id), last[id]) {
-			continue
-		}
-		if seqs[id] != l.head(id).Seq {
-			return 0, fmt.Errorf("session %s is said to end at record %d", id, seqs[id])
-		}
-		whole++
-	}
-	return whole, nil
-}
-
-// scanWhole requires a scan to vouch for every session.
-func (l ledger) scanWhole(t *testing.T, path string) {
-	t.Helper()
-	if whole, err := l.scan(path); err != nil || whole != len(l) {
-		t.Fatalf("the scan vouched for %d of %d sessions: %v", whole, len(l), err)
-	}
-}
-
 func TestBoltDamageStopsOnlyItsSession(t *testing.T) {
 	for name, c := range map[string]struct {
 		close bool

@@ -130,6 +130,22 @@ func (r *Remains) scanPage(start int64) (overflow uint64) {
 	if r.sightJournal(page, start) {
 		return 0
 	}
+	// bbolt keeps a small bucket's only leaf inside the page that lists the buckets.
+	for e := range pagecheck.Loose((*[pagecheck.PageSize]byte)(page)) {
+		if e.End > pagecheck.PageSize || e.Value+pagecheck.BucketSize >= e.End {
+			continue
+		}
+		if name := page[e.Key:e.Value]; bytes.Equal(name, recordBucket) || bytes.Equal(name, indexBucket) {
+			inline, leaf := e.Value+pagecheck.BucketSize, make([]byte, pagecheck.PageSize)
+			copy(leaf, page[inline:e.End])
+			r.scanLeaf(leaf, start+inline)
+		}
+	}
+	return r.scanLeaf(page, start)
+}
+
+// scanLeaf keeps the records and index nodes of what may be a leaf.
+func (r *Remains) scanLeaf(page []byte, start int64) (overflow uint64) {
 	for e := range pagecheck.Loose((*[pagecheck.PageSize]byte)(page)) {
 		keySize, value := e.Value-e.Key, spot{start + e.Value, e.End - e.Value}
 		mayBeNode := keySize <= maxName && value.size > 0 && value.size <= int64(1+maxLeaf*entrySize)

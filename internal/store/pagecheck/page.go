@@ -23,9 +23,12 @@ func Damagef(format string, args ...any) error { return Damage(fmt.Sprintf(forma
 // PageSize is the same on every machine, so that a scan needs no meta page.
 const PageSize = 4096
 
+// BucketSize is the start of a bucket's value, before its leaf if that is inline.
+const BucketSize = 16
+
 // The sizes and flags of bbolt's layout.
 const (
-	headerSize, elementSize, bucketSize = 16, 16, 16
+	headerSize, elementSize = 16, 16
 
 	branchPage, leafPage, metaPage, freelistPage = 0x01, 0x02, 0x04, 0x10
 

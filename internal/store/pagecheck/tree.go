@@ -30,8 +30,8 @@ func (t *Tree) Bucket(name []byte) (Tree, error) {
 }
 
 func bucket(file, name, value []byte) (Tree, error) {
-	if len(value) >= bucketSize {
-		root, inline := native.Uint64(value), page(value[bucketSize:])
+	if len(value) >= BucketSize {
+		root, inline := native.Uint64(value), page(value[BucketSize:])
 		if root != 0 && len(inline) == 0 {
 			return Tree{file: file, root: root}, nil
 		}
