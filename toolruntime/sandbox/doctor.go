@@ -33,14 +33,17 @@ func Diagnose() []Report {
 
 // trialShell is a command that has only the system's programs, as by default.
 func trialShell() confine.Spec {
-	spec := confine.Spec{Args: []string{"/bin/sh", "-c", "echo >/dev/null"}, Dir: "/"}
+	b := systemOnly()
+	return confine.Spec{Args: []string{"/bin/sh", "-c", "echo >/dev/null"}, Dir: "/", Allow: grants(b), Links: links(b, topLinks())}
+}
+
+func systemOnly() (b negotiation.Boundary) {
 	for _, name := range []string{"/usr", "/bin", "/lib", "/lib64", "/etc"} {
 		if resolved, err := paths.Resolve("", name); err == nil && paths.IsDir(resolved) {
-			spec.Allow = append(spec.Allow, readable(resolved))
+			b.Allow.Paths = append(b.Allow.Paths, readable(resolved))
 		}
 	}
-	spec.Links = links(negotiation.Boundary{Allow: negotiation.Expansion{Paths: spec.Allow}}, topLinks())
-	return spec
+	return b
 }
 
 const orElse = "or run the host in a container or virtual machine that confines it, and choose the sandbox external"

@@ -76,12 +76,12 @@ func TestProgramsWorkThroughTheProxy(t *testing.T) {
 	change.Allow.Hosts = []negotiation.Host{"example.com"} // the name in the server's certificate
 	a := f.agent(change)
 	for script, want := range map[string]string{
-		"curl -fsS http://example.com/page https://example.com/page":                                                    "hellohello",
-		"git clone -q https://example.com/r.git; git -C r log --format=%s":                                              "first",
-		"npm install -s --fetch-retries 0 --no-audit --no-update-notifier --registry https://example.com p; ls node_modules":              "p",
-		"pip download -q --disable-pip-version-check -i https://example.com/simple w; ls *.whl":                         "w-1",
-		`python3 -c 'import urllib.request as r; print(r.urlopen("https://example.com/page").read())'`:                  "hello",
-		"GOFLAGS=-modcacherw GOSUMDB=off GOPROXY=https://example.com " + goProgram + " mod download -x m.test/m@v1.0.0": "v1.0.0.zip: 200",
+		"curl -fsS http://example.com/page https://example.com/page":                                                         "hellohello",
+		"git clone -q https://example.com/r.git; git -C r log --format=%s":                                                   "first",
+		"npm install -s --fetch-retries 0 --no-audit --no-update-notifier --registry https://example.com p; ls node_modules": "p",
+		"pip download -q --disable-pip-version-check -i https://example.com/simple w; ls *.whl":                              "w-1",
+		`python3 -c 'import urllib.request as r; print(r.urlopen("https://example.com/page").read())'`:                       "hello",
+		"GOFLAGS=-modcacherw GOSUMDB=off GOPROXY=https://example.com " + goProgram + " mod download -x m.test/m@v1.0.0":      "v1.0.0.zip: 200",
 	} {
 		f.contains(a.succeeds(script).Output, want)
 	}

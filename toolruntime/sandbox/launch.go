@@ -83,8 +83,9 @@ func (l *launch) start(ctx context.Context, abort func()) (*confine.Process, err
 }
 
 // complete fills in what a confined command can reach.
-func (l *launch) complete(spec *confine.Spec) (err error) {
-	if spec.Blank, err = l.guardGit(); err != nil {
+func (l *launch) complete(spec *confine.Spec) error {
+	blank, err := l.guardGit()
+	if err != nil {
 		return err
 	}
 	if l.command.TempDir != "" {
@@ -99,7 +100,7 @@ func (l *launch) complete(spec *confine.Spec) (err error) {
 			l.imply(name)
 		}
 	}
-	spec.Env, spec.Allow, spec.Deny = l.env, l.boundary.Allow.Paths, withShelters(l.boundary.Deny.Paths)
+	spec.Env, spec.Allow, spec.Deny = l.env, grants(l.boundary), denies(l.boundary, blank)
 	if l.level == confine.Namespaces {
 		spec.Links = links(l.boundary, slices.Concat(l.boundary.Links, l.names, topLinks(), l.env.list("HOME"), l.env.list("PATH"), []string{spec.Dir}))
 	}
@@ -123,16 +124,28 @@ func (l *launch) guardGit() (blank []string, _ error) {
 	return blank, err
 }
 
-// withShelters adds the places where denied files lie while they are sheltered.
-func withShelters(deny []negotiation.Entry) []negotiation.Entry {
-	all := slices.Clone(deny)
-	for _, e := range deny {
-		if actual := paths.Actual(e.Path); actual != e.Path {
-			e.Path = path.Dir(actual)
-			all = append(all, e)
+// grants returns b's allow entries, less the access that a deny entry takes away whole.
+func grants(b negotiation.Boundary) (list []confine.Grant) {
+	undenied := negotiation.Boundary{Mode: negotiation.Bypass, Deny: b.Deny}
+	for _, e := range b.Allow.Paths {
+		if undenied.Permits(e.Path, negotiation.Read) {
+			write := e.Access == negotiation.Write && undenied.Permits(e.Path, negotiation.Write)
+			list = append(list, confine.Grant{Path: e.Path, Write: write, Subtree: e.Scope == negotiation.Subtree})
 		}
 	}
-	return all
+	return list
+}
+
+// denies returns b's deny entries, and the shelter of each that lies in one now.
+func denies(b negotiation.Boundary, blank []string) (list []confine.Deny) {
+	for _, e := range b.Deny.Paths {
+		hide := e.Access == negotiation.Read
+		list = append(list, confine.Deny{Path: e.Path, Hide: hide, Blank: slices.Contains(blank, e.Path)})
+		if actual := paths.Actual(e.Path); actual != e.Path {
+			list = append(list, confine.Deny{Path: path.Dir(actual), Hide: hide})
+		}
+	}
+	return list
 }
 
 // finish tidies up, and says what it had to put out of force.

@@ -14,13 +14,12 @@ import (
 
 	"github.com/turnstate/turnstate/engine"
 	"github.com/turnstate/turnstate/internal/sys/scratch"
-	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/toolruntime/tools"
 )
 
 func init() {
 	roles["few-descriptors"] = func(args []string) {
-		b := negotiation.Boundary{Allow: negotiation.Expansion{Paths: trialShell().Allow}}
+		b := systemOnly()
 		for _, name := range args {
 			b.Allow.Paths = append(b.Allow.Paths, exact(name, read))
 		}

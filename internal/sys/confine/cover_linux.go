@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/turnstate/turnstate/internal/sys/placeholder"
-	"github.com/turnstate/turnstate/negotiation"
 )
 
 // backstage is where mounts go that no command is to use.
@@ -68,7 +67,7 @@ func (s *supervisor) cover(c *covers) error {
 	if err != nil {
 		return err
 	}
-	slices.SortFunc(s.Deny, byPath)
+	slices.SortFunc(s.Deny, func(a, b Deny) int { return strings.Compare(a.Path, b.Path) })
 	for _, d := range s.Deny {
 		if d.Path == "/" {
 			continue // it has already narrowed every grant
@@ -81,7 +80,7 @@ func (s *supervisor) cover(c *covers) error {
 }
 
 // descend takes one step from dir, which is at the path above, towards d.
-func (s *supervisor) descend(c *covers, d negotiation.Entry, dir node, above string) error {
+func (s *supervisor) descend(c *covers, d Deny, dir node, above string) error {
 	base, _, _ := strings.Cut(strings.TrimPrefix(d.Path[len(above):], "/"), "/")
 	name := path.Join(above, base)
 	n, err := open(dir.fd, base)
@@ -102,7 +101,7 @@ func (s *supervisor) descend(c *covers, d negotiation.Entry, dir node, above str
 		return s.giveUp(d, dir, above, err)
 	case err != nil:
 		return err
-	case name == d.Path && d.Access == negotiation.Read:
+	case name == d.Path && d.Hide:
 		return c.hide(n)
 	case name == d.Path:
 		return freeze(n)
@@ -122,12 +121,12 @@ func (s *supervisor) descend(c *covers, d negotiation.Entry, dir node, above str
 }
 
 // reserve stops name, the first missing part of d, from being created in dir.
-func (s *supervisor) reserve(c *covers, d negotiation.Entry, dir node, name string) error {
+func (s *supervisor) reserve(c *covers, d Deny, dir node, name string) error {
 	if !mutable(dir) {
 		return nil
 	}
 	mode := uint32(placeholder.Socket)
-	if slices.Contains(s.Blank, name) {
+	if d.Blank && name == d.Path {
 		mode = placeholder.Blank
 	}
 	n, err := s.hold(dir, name, mode)
@@ -154,7 +153,7 @@ func (s *supervisor) hold(dir node, name string, mode uint32) (node, error) {
 }
 
 // giveUp makes all of dir read-only, when d cannot be covered inside it.
-func (s *supervisor) giveUp(d negotiation.Entry, dir node, name string, cause error) error {
+func (s *supervisor) giveUp(d Deny, dir node, name string, cause error) error {
 	if name == "/" { // a mount on a process's root hides nothing from it
 		return cause
 	}

@@ -9,7 +9,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/turnstate/turnstate/internal/sys/placeholder"
-	"github.com/turnstate/turnstate/negotiation"
 )
 
 // devices are open to every command.
@@ -39,32 +38,29 @@ func open(dir int, name string) (node, error) {
 	return node{fd, stat.Mode, placeholder.Is(&stat)}, err
 }
 
-// A grant is an allow entry that the kernel can express.
+// A grant is a [Grant] that is open.
 type grant struct {
 	node
-	path  string
-	write bool
+	Grant
 }
 
-func within(name, dir string) bool { return negotiation.Entry{Path: name}.Within(dir) }
+// within reports whether name is dir or lies below it.
+func within(name, dir string) bool {
+	rest, ok := strings.CutPrefix(name, dir)
+	return ok && (rest == "" || rest[0] == '/' || dir == "/")
+}
 
-func byPath(a, b negotiation.Entry) int { return strings.Compare(a.Path, b.Path) }
-
-// eachGrant calls use with each grant, parents first, less what a deny entry
-// takes away whole and what another grant covers. Only one is open at a time, so
-// their number is not bounded by the limit on descriptors.
+// eachGrant calls use with each grant, parents first, less those that another
+// covers. Only one is open at a time, so their number is not bounded by the limit
+// on descriptors.
 func (s *supervisor) eachGrant(use func(grant) error) error {
-	allow := slices.Clone(s.Allow)
-	slices.SortStableFunc(allow, byPath)
-	denies := negotiation.Boundary{Mode: negotiation.Bypass, Deny: negotiation.Expansion{Paths: s.Deny}}
-	var used []grant
-	for _, e := range allow {
-		write := e.Access == negotiation.Write && denies.Permits(e.Path, negotiation.Write)
-		covered := slices.ContainsFunc(used, func(g grant) bool { return e.Within(g.path) && (g.write || !write) })
-		if covered || !denies.Permits(e.Path, negotiation.Read) {
+	slices.SortStableFunc(s.Allow, func(a, b Grant) int { return strings.Compare(a.Path, b.Path) })
+	var used []Grant
+	for _, e := range s.Allow {
+		if slices.ContainsFunc(used, func(g Grant) bool { return within(e.Path, g.Path) && (g.Write || !e.Write) }) {
 			continue
 		}
-		n, err := s.openGrant(e, write)
+		n, err := s.openGrant(e)
 		if why, ok := errors.AsType[notGranted](err); ok {
 			s.note("%s is not granted: %s", e.Path, why)
 			continue
@@ -72,13 +68,12 @@ func (s *supervisor) eachGrant(use func(grant) error) error {
 		if err != nil {
 			return fmt.Errorf("opening %s: %w", e.Path, err)
 		}
-		g := grant{n, e.Path, write}
-		err = use(g)
+		err = use(grant{n, e})
 		n.close()
 		if err != nil {
 			return err
 		}
-		used = append(used, g)
+		used = append(used, e)
 	}
 	return nil
 }
@@ -96,12 +91,12 @@ const (
 // openGrant opens e's path. A missing folder that may be written is made first,
 // since a mount needs something to show. The working folder never is: if that is
 // gone, the command must not start.
-func (s *supervisor) openGrant(e negotiation.Entry, write bool) (node, error) {
-	if e.Within("/proc") || e.Path == "/dev" {
+func (s *supervisor) openGrant(e Grant) (node, error) {
+	if within(e.Path, "/proc") || e.Path == "/dev" {
 		return node{}, notGranted("a command cannot be given the host's processes or devices")
 	}
 	n, err := open(unix.AT_FDCWD, e.Path)
-	if errors.Is(err, unix.ENOENT) && write && e.Scope == negotiation.Subtree && !within(s.Dir, e.Path) {
+	if errors.Is(err, unix.ENOENT) && e.Write && e.Subtree && !within(s.Dir, e.Path) {
 		if n, err = s.makeFolder(e.Path); err != nil {
 			return node{}, notGranted("it does not exist, and cannot be made: " + err.Error())
 		}
@@ -119,7 +114,7 @@ func (s *supervisor) openGrant(e negotiation.Entry, write bool) (node, error) {
 		err = missing
 	case n.isLink():
 		err = throughLink
-	case n.isDir() && e.Scope != negotiation.Subtree:
+	case n.isDir() && !e.Subtree:
 		err = notGranted("it is a folder, and the entry is exact; ask for its subtree")
 	default:
 		return n, nil

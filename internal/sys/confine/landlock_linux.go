@@ -8,8 +8,6 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/turnstate/turnstate/negotiation"
 )
 
 // rights is a set of Landlock's rights to files.
@@ -73,11 +71,11 @@ func (s *supervisor) ruleset() (ruleset, error) {
 // landlockAlone adds the grants to r, for a command that has no root of its own.
 func (s *supervisor) landlockAlone(r ruleset) error {
 	return s.eachGrant(func(g grant) error {
-		if !g.write {
+		if !g.Write {
 			return r.allowAround(g, s.Deny)
 		}
 		for _, d := range s.Deny {
-			if d.Within(g.path) {
+			if within(d.Path, g.Path) {
 				s.note("%s is denied, but Landlock alone cannot protect it inside a writable folder", d.Path)
 			}
 		}
@@ -115,21 +113,21 @@ func (r ruleset) allowPath(name string, granted rights) error {
 
 // allowAround lets g be read except for the hidden paths in it. A rule cannot
 // subtract, so it grants their siblings one by one.
-func (r ruleset) allowAround(g grant, deny []negotiation.Entry) error {
-	inside := slices.DeleteFunc(slices.Clone(deny), func(d negotiation.Entry) bool {
-		return d.Access != negotiation.Read || !d.Within(g.path)
+func (r ruleset) allowAround(g grant, deny []Deny) error {
+	inside := slices.DeleteFunc(slices.Clone(deny), func(d Deny) bool {
+		return !d.Hide || !within(d.Path, g.Path)
 	})
 	switch {
-	case g.isLink() || slices.ContainsFunc(inside, func(d negotiation.Entry) bool { return d.Path == g.path }):
+	case g.isLink() || slices.ContainsFunc(inside, func(d Deny) bool { return d.Path == g.Path }):
 		return nil
 	case len(inside) == 0 || !g.isDir():
 		return r.allow(g.node, readRights)
 	}
 	err := r.allow(g.node, unix.LANDLOCK_ACCESS_FS_READ_DIR)
-	entries, _ := os.ReadDir(g.path) // what cannot be listed or opened is not granted
+	entries, _ := os.ReadDir(g.Path) // what cannot be listed or opened is not granted
 	for _, entry := range entries {
 		if n, failure := open(g.fd, entry.Name()); failure == nil {
-			err = errors.Join(err, r.allowAround(grant{node: n, path: path.Join(g.path, entry.Name())}, inside))
+			err = errors.Join(err, r.allowAround(grant{n, Grant{Path: path.Join(g.Path, entry.Name())}}, inside))
 			n.close()
 		}
 	}

@@ -8,8 +8,6 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/turnstate/turnstate/negotiation"
 )
 
 // isolate enters a root that holds only the grants, with the denied paths covered.
@@ -29,10 +27,10 @@ func (s *supervisor) isolate(rules ruleset) error {
 	}
 	err = s.eachGrant(func(g grant) error {
 		err := rules.allow(g.node, g.rights())
-		if err == nil && g.path != "/" {
-			err = r.show(g.node, g.path, g.attr())
+		if err == nil && g.Path != "/" {
+			err = r.show(g.node, g.Path, g.attr())
 		}
-		r.shown = append(r.shown, g.path)
+		r.shown = append(r.shown, g.Path)
 		return err
 	})
 	if err != nil {
@@ -60,14 +58,14 @@ func (s *supervisor) isolate(rules ruleset) error {
 }
 
 func (g grant) attr() uint64 {
-	if g.write {
+	if g.Write {
 		return writable
 	}
 	return readOnly
 }
 
 func (g grant) rights() rights {
-	if g.write {
+	if g.Write {
 		return writeRights
 	}
 	return readRights
@@ -83,12 +81,12 @@ type root struct {
 
 // granted returns how much of a whole folder the spec grants.
 func (s *supervisor) granted(name string) (read, write bool) {
-	b := negotiation.Boundary{Allow: negotiation.Expansion{Paths: s.Allow}, Deny: negotiation.Expansion{Paths: s.Deny}}
-	permits := func(access negotiation.Access) bool {
-		verdict, _ := b.Judge(negotiation.Expansion{Paths: []negotiation.Entry{{Path: name, Access: access, Scope: negotiation.Subtree}}})
-		return verdict == negotiation.Covered
+	for _, g := range s.Allow {
+		if g.Subtree && within(name, g.Path) {
+			read, write = true, write || g.Write
+		}
 	}
-	return permits(negotiation.Read), permits(negotiation.Write)
+	return read, write
 }
 
 // newRoot mounts the host's root if that is granted, and otherwise an empty one.
@@ -96,7 +94,7 @@ func (s *supervisor) granted(name string) (read, write bool) {
 func (s *supervisor) newRoot(rules ruleset) (r *root, err error) {
 	r = new(root)
 	if read, write := s.granted("/"); read {
-		g := grant{write: write}
+		g := grant{Grant: Grant{Write: write}}
 		if g.node, err = open(unix.AT_FDCWD, "/"); err == nil {
 			r.fd, err = clone(g.node, g.attr())
 		}

@@ -8,15 +8,14 @@
 // inside, and it leaves the supervisor alive to tidy up.
 //
 // Go initialises packages in the order of their import paths, each as soon as
-// its imports are ready. Keep this package's imports few, and free of net, so
-// that a launch does not pay for the initialisers of the rest of the program.
+// its imports are ready. So that a launch does not pay for the initialisers of
+// the rest of the program, this package imports none that is ready late: not net,
+// path/filepath, regexp or even package negotiation. A test holds it to that.
 package confine
 
 import (
 	"io"
 	"os"
-
-	"github.com/turnstate/turnstate/negotiation"
 )
 
 // A Level is how a command is confined.
@@ -31,16 +30,17 @@ const (
 
 // A Spec is a command and its confinement. No string in it may hold a NUL.
 type Spec struct {
-	Level       Level
-	Args, Env   []string // with no Args, the confinement is only tried
-	Dir         string
-	Self        bool // run the host's executable, whatever Args[0] is
-	Allow, Deny []negotiation.Entry
-	Network     bool
-	ABI         int // the version of Landlock to use, at most [LandlockABI]
+	Level     Level
+	Args, Env []string // with no Args, the confinement is only tried
+	Dir       string
+	Self      bool // run the host's executable, whatever Args[0] is
+	Allow     []Grant
+	Deny      []Deny
+	Network   bool
+	ABI       int // the version of Landlock to use, at most [LandlockABI]
 
-	// Complete, if set, may change what the command can reach: Env, Allow, Deny, Tmp,
-	// Links and Blank. It runs while the supervisor starts, so it adds no delay.
+	// Complete, if set, may change what the command can reach: Env, Allow, Deny, Tmp
+	// and Links. It runs while the supervisor starts, so it adds no delay.
 	Complete func(*Spec) error
 
 	// The rest is for namespaces only.
@@ -51,12 +51,26 @@ type Spec struct {
 	Tmp string
 	// Links are made where no grant shows the host's own. They grant nothing.
 	Links []Link
-	// Blank lists the denied paths that are held by an empty file while they are
-	// missing, because a program would fail on the usual placeholder.
-	Blank []string
 
 	// powers are the capabilities that the command keeps, as a bit set.
 	powers int
+}
+
+// A Grant is a resolved path that can be read. It lies in no [Deny] that forbids
+// its access.
+type Grant struct {
+	Path    string
+	Write   bool
+	Subtree bool // it may be a folder
+}
+
+// A Deny makes a resolved path, and all below it, read-only.
+type Deny struct {
+	Path string
+	Hide bool // it cannot be read either
+	// Blank holds it by an empty file while it is missing, because a program would
+	// fail on the usual placeholder.
+	Blank bool
 }
 
 // A Link is a symbolic link, with both paths resolved.

@@ -41,7 +41,7 @@ type supervisor struct {
 	notes   []string
 	holds   placeholder.Holds
 	held    []string // the placeholders that are mounted on
-	mounts  int // signals a change to the mounts; -1 without namespaces
+	mounts  int      // signals a change to the mounts; -1 without namespaces
 }
 
 func (s *supervisor) note(format string, args ...any) {

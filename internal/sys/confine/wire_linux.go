@@ -7,8 +7,6 @@ import (
 	"io"
 	"strconv"
 	"strings"
-
-	"github.com/turnstate/turnstate/negotiation"
 )
 
 // The host sends the spec, and later perhaps terminate. The supervisor replies with
@@ -56,17 +54,14 @@ func (s Spec) encode() []string {
 	for _, pair := range s.Env {
 		fields = append(fields, "env="+pair)
 	}
-	for _, e := range s.Allow {
-		fields = append(fields, "allow="+encodeEntry(e))
+	for _, g := range s.Allow {
+		fields = append(fields, "allow="+encodeEntry(g.Path, g.Write, g.Subtree))
 	}
-	for _, e := range s.Deny {
-		fields = append(fields, "deny="+encodeEntry(e))
+	for _, d := range s.Deny {
+		fields = append(fields, "deny="+encodeEntry(d.Path, d.Hide, d.Blank))
 	}
 	for _, l := range s.Links {
 		fields = append(fields, "link="+l.Path, "target="+l.Target)
-	}
-	for _, name := range s.Blank {
-		fields = append(fields, "blank="+name)
 	}
 	return fields
 }
@@ -95,16 +90,18 @@ func decode(fields []string) (s Spec, err error) {
 			link = value
 		case "target":
 			s.Links = append(s.Links, Link{link, value})
-		case "blank":
-			s.Blank = append(s.Blank, value)
 		case "arg":
 			s.Args = append(s.Args, value)
 		case "env":
 			s.Env = append(s.Env, value)
 		case "allow":
-			s.Allow = append(s.Allow, decodeEntry(value))
+			var g Grant
+			g.Path, g.Write, g.Subtree = decodeEntry(value)
+			s.Allow = append(s.Allow, g)
 		case "deny":
-			s.Deny = append(s.Deny, decodeEntry(value))
+			var d Deny
+			d.Path, d.Hide, d.Blank = decodeEntry(value)
+			s.Deny = append(s.Deny, d)
 		default:
 			err = errors.New("the supervisor was sent an unknown field")
 		}
@@ -115,12 +112,12 @@ func decode(fields []string) (s Spec, err error) {
 	return s, nil
 }
 
-func encodeEntry(e negotiation.Entry) string {
-	return string(e.Access) + " " + string(e.Scope) + " " + e.Path
+func encodeEntry(path string, a, b bool) string {
+	return strconv.FormatBool(a) + " " + strconv.FormatBool(b) + " " + path
 }
 
-func decodeEntry(text string) negotiation.Entry {
-	access, rest, _ := strings.Cut(text, " ")
-	scope, path, _ := strings.Cut(rest, " ")
-	return negotiation.Entry{Path: path, Access: negotiation.Access(access), Scope: negotiation.Scope(scope)}
+func decodeEntry(text string) (path string, a, b bool) {
+	first, rest, _ := strings.Cut(text, " ")
+	second, path, _ := strings.Cut(rest, " ")
+	return path, first == "true", second == "true"
 }

@@ -2,26 +2,25 @@ package confine
 
 import (
 	"bytes"
+	"os/exec"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
-
-	"github.com/turnstate/turnstate/negotiation"
 )
 
 // FuzzSpec checks that a spec arrives as it was sent, so that no text in one
 // field can become another, such as a grant.
 func FuzzSpec(f *testing.F) {
-	f.Add("echo a=b", "allow=write subtree /", "/a b/c=d\n", true)
+	f.Add("echo a=b", "allow=true true /", "/a b/c=d\n", true)
 	f.Add("", "", "", false)
 	f.Fuzz(func(t *testing.T, arg, env, path string, flag bool) {
 		if strings.Contains(arg+env+path, "\x00") {
 			return // refused before it is sent
 		}
 		want := Spec{Level: Namespaces, Args: []string{arg, env}, Env: []string{env}, Dir: path, Self: flag, Network: !flag, ABI: len(arg),
-			Proxy: flag, Tmp: path, Links: []Link{{path, env}, {arg, path}}, Blank: []string{env}, powers: len(env),
-			Allow: []negotiation.Entry{{Path: path, Access: negotiation.Read, Scope: negotiation.Exact}},
-			Deny:  []negotiation.Entry{{Path: arg, Access: negotiation.Write, Scope: negotiation.Subtree}}}
+			Proxy: flag, Tmp: path, Links: []Link{{path, env}, {arg, path}}, powers: len(env),
+			Allow: []Grant{{path, flag, !flag}}, Deny: []Deny{{arg, !flag, flag}}}
 		var wire bytes.Buffer
 		if err := send(&wire, want.encode()...); err != nil {
 			t.Fatal(err)
@@ -52,4 +51,17 @@ func FuzzReceive(f *testing.F) {
 			t.Errorf("%q was received as %q (%v)", data, fields, err)
 		}
 	})
+}
+
+// Each of these is initialised after most of a program, and the supervisor with it.
+func TestTheSupervisorImportsNothingThatIsReadyLate(t *testing.T) {
+	out, err := exec.Command("go", "list", "-deps").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, late := range []string{"net", "net/netip", "path/filepath", "regexp", "unique", "encoding/json"} {
+		if slices.Contains(strings.Fields(string(out)), late) {
+			t.Errorf("it depends on %s", late)
+		}
+	}
 }
