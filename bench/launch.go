@@ -86,7 +86,7 @@ func (b *bench) confined() (c sandbox.Command, cleanup func(), err error) {
 
 func bwrapArgs(c sandbox.Command) []string {
 	args := []string{"--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc", "--die-with-parent", "--new-session",
-		"--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev", "--chdir", c.Dir}
+		"--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev", "--chdir", c.Dir, "--bind", c.TempDir, "/tmp"}
 	for _, e := range c.Boundary.Allow.Paths {
 		bind := "--ro-bind"
 		if e.Access == negotiation.Write {

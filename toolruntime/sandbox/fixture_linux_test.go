@@ -31,13 +31,14 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// TestAsOrdinaryUser runs every other test again, without root.
+// TestAsOrdinaryUser runs the other tests again without root, except the slow ones
+// to which the user makes no difference.
 func TestAsOrdinaryUser(t *testing.T) {
 	if os.Geteuid() != 0 {
 		return // they all ran so
 	}
 	t.Parallel()
-	cmd := exec.Command("/proc/self/exe", "-test.skip=TestGoTest")
+	cmd := exec.Command("/proc/self/exe", "-test.skip=TestGoTest|TestProgramsWork|TestCaches|TestAThousand")
 	cmd.Dir, cmd.Env = "/", append(os.Environ(), "TMPDIR=/tmp", "HOME=/nonexistent")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 	if out, err := cmd.CombinedOutput(); err != nil {

@@ -82,6 +82,7 @@ func TestControlsOfEveryRepositoryAreProtected(t *testing.T) {
 			[]string{"lib/sub/.git", "lib/sub/in/.git", ".git/modules/lib/sub/config", ".git/modules/lib/sub/hooks/pre-commit",
 				".git/modules/lib/sub/modules/in/config"}},
 		"submodule with its own folder": {`repo .; repo sub; git submodule -q add ./sub`, "", []string{"sub/.git/config", "sub/.git/hooks/pre-push"}},
+		"repository in the index":       {`repo .; repo sub; git add sub 2>/dev/null`, "", []string{"sub/.git/config", "sub/.git/hooks/pre-push"}},
 		"linked worktree": {`repo ../main; git -C ../main worktree add -q ../ws; git -C ../main config extensions.worktreeConfig true`, "../main/.git",
 			[]string{".git", "../main/.git/config", "../main/.git/hooks/pre-commit", "../main/.git/config.worktree",
 				"../main/.git/worktrees/ws/commondir", "../main/.git/worktrees/ws/gitdir", "../main/.git/worktrees/ws/config.worktree"}},
@@ -192,7 +193,11 @@ func TestWhatACommandLeavesInARepositoryIsPutOutOfForce(t *testing.T) {
 		"bare at top":   {"", []string{`git init -q; git config core.worktree $PWD; git config core.fsmonitor "$RUN"; mv .git/* .; rmdir .git`}, "."},
 		"nested":        {"repo .", []string{"git init -q a/b/c; hook a/b/c/.git/hooks"}, "a/b/c"},
 		"nested, later": {"", []string{"git init -q sub", `git -C sub config core.fsmonitor "$RUN"`}, "sub"},
-		"commondir":     {"repo .", []string{"mkdir c; cp -r .git/objects .git/refs c; hook c/hooks; echo ../c >.git/commondir"}, "."},
+		"nested, older": {"repo sub", []string{`git -C sub config core.fsmonitor "$RUN"`}, "sub"},
+		"deep, in the index": {"repo .; for i in $(seq 70); do mkdir -p $i/a/b; done; sleep 0.02",
+			[]string{`cd 9/a/b; git init -q; git commit -q --allow-empty -m x; git config core.fsmonitor "$RUN"; cd -; git -c core.fsmonitor= add 9`}, "."},
+		"missing global": {"repo .; ln -s ../ws/xdg ../home/.config", []string{`mkdir -p xdg/git; git config -f xdg/git/config core.fsmonitor "$RUN"`}, "."},
+		"commondir":      {"repo .", []string{"mkdir c; cp -r .git/objects .git/refs c; hook c/hooks; echo ../c >.git/commondir"}, "."},
 		"config.worktree": {"repo .; git config core.repositoryFormatVersion 1",
 			[]string{`git config -f .git/config.worktree core.fsmonitor "$RUN"`}, "."},
 	} {
@@ -220,6 +225,12 @@ func TestHarmlessRepositoriesAreLeftAlone(t *testing.T) {
 		t.Errorf("%+v", r)
 	}
 	f.contains(f.person("git config remote.origin.url; git config alias.co"), "/x\ncheckout")
+
+	f.person("repo own; echo >own/.git/hooks/pre-push; git -C own config core.pager less; sleep 0.02") // a tick of the files' clock
+	if r := a.succeeds("git -C own remote add origin /x"); r.Notes != nil {
+		t.Errorf("%+v", r)
+	}
+	f.contains(f.person("ls own/.git/hooks/pre-push; git -C own config core.pager"), "less")
 }
 
 func TestThePersonCanConfigureGitWhileACommandRuns(t *testing.T) {

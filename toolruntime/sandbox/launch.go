@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"time"
 
 	"github.com/turnstate/turnstate/internal/sys/confine"
 	"github.com/turnstate/turnstate/internal/sys/gitrepo"
@@ -30,7 +29,7 @@ type launch struct {
 	notes    []string
 
 	git       *gitrepo.Layout // nil without a workspace
-	started   time.Time
+	watch     *gitrepo.Watch
 	unshelter func()
 
 	gateway  *confine.Gateway
@@ -116,8 +115,9 @@ func (l *launch) guardGit() (blank []string, _ error) {
 	if err != nil {
 		return nil, fmt.Errorf("the workspace: %w", err)
 	}
-	l.started, l.git = gitrepo.Now(), gitrepo.Survey(workspace)
+	l.git = gitrepo.Survey(workspace)
 	l.boundary, blank = l.git.Guard(l.boundary)
+	l.watch = l.git.Watch(l.boundary, l.box.made)
 	if l.level == confine.Namespaces {
 		l.unshelter, err = l.git.Shelter(l.boundary)
 	}
@@ -156,8 +156,8 @@ func (l *launch) finish() (disarmed []string) {
 	if l.gateway != nil {
 		l.gateway.Close()
 	}
-	if l.git != nil {
-		disarmed = l.git.Disarm(l.boundary, l.started, l.box.made)
+	if l.watch != nil {
+		disarmed = l.watch.Disarm()
 	}
 	if l.unshelter != nil {
 		l.unshelter()

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -50,13 +51,13 @@ func (l *launch) standIns() (tmp string) {
 
 // privateCaches moves each cache into dir, unless the person's own was granted.
 func (l *launch) privateCaches(dir string) {
-	given, home := slices.Clone(l.env), l.env.get("HOME")
+	given, home := slices.Clone(l.env), cmp.Or(l.env.get("HOME"), "/nonexistent")
 	for _, c := range caches {
 		if given.has(c.variable) || c == goModules && given.has("GOPATH") {
 			continue
 		}
 		value := dir + "/" + c.usual
-		if usual, err := paths.Resolve(home, c.usual); home != "" && err == nil {
+		if usual, err := paths.Resolve(home, c.usual); err == nil {
 			// Modules are of use to read, but that is meant only by a grant that names them.
 			named := c == goModules && l.boundary.Permits(usual, negotiation.Read) &&
 				!l.boundary.Permits(path.Dir(strings.TrimSuffix(usual, "/pkg/mod")), negotiation.Read)

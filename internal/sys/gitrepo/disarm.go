@@ -1,6 +1,7 @@
 package gitrepo
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -15,57 +16,74 @@ import (
 	"github.com/turnstate/turnstate/negotiation"
 )
 
-func (s *search) note(format string, args ...any) {
-	s.notes = append(s.notes, fmt.Sprintf(format, args...))
+func (w *Watch) note(format string, args ...any) {
+	w.notes = append(w.notes, fmt.Sprintf(format, args...))
 }
 
-// gitDir disarms a git folder that was not protected. With fresh it is known to
-// be the command's work, whatever its age.
-//
-// In an older repository the person's own settings cannot be told from the
-// command's, so a changed config is only reported.
-func (s *search) gitDir(dir string, fresh bool) {
-	if dir == "" || s.seen[dir] || s.gitDirs[dir] != nil || !s.boundary.Permits(dir, negotiation.Write) {
+// appeared disarms a control that was missing at the start, if it is there now.
+func (w *Watch) appeared(name string) {
+	dir := resolve("", path.Dir(name))
+	name = path.Join(dir, path.Base(name))
+	if dir == "" || !w.boundary.Permits(name, negotiation.Write) || grantedByName(w.boundary, name) {
 		return
 	}
-	s.seen[dir] = true
-	known := fresh
-	fresh = fresh || slices.ContainsFunc([]string{dir, dir + "/objects", dir + "/refs"}, s.born)
-	_, ours := s.made.dirs.Load(dir)
-	if fresh {
-		ours = true
-		s.made.dirs.Store(dir, true)
+	w.open(dir)
+	switch {
+	case !present(name):
+	case path.Base(name) == "commondir":
+		w.setAside(name, "it would make git use other hooks and config")
+	default:
+		w.config(name, nil, true)
 	}
-	touched := func(name string) bool { return present(name) && (fresh || s.changed(name)) }
+}
+
+// gitDir disarms a git folder that was not protected. With certain, all of it is
+// taken for the command's work. Otherwise that goes only for one that is new; in an
+// older one, what was there at the start is the person's.
+func (w *Watch) gitDir(dir string, certain bool) {
+	if dir == "" || w.seen[dir] || w.gitDirs[dir] != nil || !w.boundary.Permits(dir, negotiation.Write) {
+		return
+	}
+	w.seen[dir] = true
+	before, known := w.before[dir]
+	fresh := certain || !known && slices.ContainsFunc([]string{dir, dir + "/objects", dir + "/refs"}, w.born)
+	if fresh {
+		before, known = nil, true
+		w.made.dirs.Store(dir, true)
+	}
+	// After a crash, the person may have worked in an older one for days.
+	touched := func(name string) bool { return present(name) && (fresh || w.cutoff.IsZero() && w.changed(name)) }
 	if touched(dir) {
-		s.open(dir)
+		w.open(dir)
 	}
 	for _, name := range []string{dir + "/config", dir + "/config.worktree"} {
 		if touched(name) {
-			s.config(name, ours)
+			w.config(name, before, known)
 		}
 	}
 	hooks := dir + "/hooks"
 	if info, err := os.Lstat(hooks); err == nil && info.Mode().Type() == fs.ModeSymlink {
 		if touched(hooks) {
-			s.setAside(hooks, "it leads to hooks that a command can write")
+			w.setAside(hooks, "it leads to hooks that a command can write")
 		}
 	} else {
+		_, ours := w.made.dirs.Load(dir)
 		all := ours && touched(hooks)
 		if touched(hooks) {
-			s.open(hooks)
+			w.open(hooks)
 		}
 		for _, hook := range hookNames {
 			if name := hooks + "/" + hook; touched(name) || all && present(name) {
-				s.setAside(name, "it is a hook")
+				w.setAside(name, "it is a hook")
 			}
 		}
 	}
-	s.gitDir(resolve("", pointsTo(dir+"/commondir", "")), known)
+	w.gitDir(resolve("", pointsTo(dir+"/commondir", "")), certain)
 }
 
-// config comments out the settings that run a program, or with !ours names them.
-func (s *search) config(name string, ours bool) {
+// config comments out the settings that run a program and were not there before.
+// If that is not known, it only names them.
+func (w *Watch) config(name string, before []setting, known bool) {
 	if resolve("", name) == name {
 		name = paths.Actual(name) // a later command may have sheltered it
 	}
@@ -75,42 +93,43 @@ func (s *search) config(name string, ours bool) {
 	}
 	text, err := read(name)
 	settings, sound := parse(text)
-	if ours && (err != nil || !sound || !info.Mode().IsRegular() || stampOf(name).shared) {
-		s.setAside(name, "it is not a plain config file that can be checked")
+	if known && (err != nil || !sound || !info.Mode().IsRegular() || stampOf(name).shared) {
+		w.setAside(name, "it is not a plain config file that can be checked")
 		return
 	}
 	var keys []string
-	for _, setting := range slices.Backward(settings) {
+	for _, s := range slices.Backward(settings) {
 		// A working tree elsewhere would let a checkout write anywhere.
-		astray := setting.key == "core.worktree" && !within(resolve(path.Dir(name), setting.value), s.workspace)
-		if setting.runsProgram() || astray {
-			keys = append(keys, setting.key)
-			text = setting.disable(text)
+		astray := s.key == "core.worktree" && !within(resolve(path.Dir(name), s.value), cmp.Or(w.Own.Top, w.workspace))
+		old := slices.ContainsFunc(before, func(o setting) bool { return o.key == s.key && o.value == s.value })
+		if !old && (s.runsProgram() || astray) {
+			keys = append(keys, s.key)
+			text = s.disable(text)
 		}
 	}
 	slices.Sort(keys)
 	listed := strings.Join(slices.Compact(keys), ", ")
 	switch {
 	case listed == "":
-	case !ours:
-		s.note("%s was changed while the command ran, and can make the user's own git run a program through %.500s; tell the user to check it", name, listed)
-	case s.rewrite(name, text, info.Mode().Perm()) != nil:
-		s.setAside(name, "it has settings that run a program")
+	case !known:
+		w.note("%s was changed while the command ran, and can make the user's own git run a program through %.500s; tell the user to check it", name, listed)
+	case w.rewrite(name, text, info.Mode().Perm()) != nil:
+		w.setAside(name, "it has settings that run a program")
 	default:
-		s.note("%s had settings that would make the user's own git run a program, so they were disabled by commenting them out: %.500s", name, listed)
+		w.note("%s had settings that would make the user's own git run a program, so they were disabled by commenting them out: %.500s", name, listed)
 	}
 }
 
-func (s *search) rewrite(name, text string, perm fs.FileMode) error {
-	if !s.boundary.Permits(name, negotiation.Write) {
+func (w *Watch) rewrite(name, text string, perm fs.FileMode) error {
+	if !w.boundary.Permits(name, negotiation.Write) {
 		return fs.ErrPermission
 	}
 	return inFolder(name, func(dir *safeopen.Dir, base string) error { return dir.Put(base, []byte(text), perm) })
 }
 
 // setAside renames a file, so that git no longer finds it and nothing is lost.
-func (s *search) setAside(name, why string) {
-	if !s.boundary.Permits(name, negotiation.Write) {
+func (w *Watch) setAside(name, why string) {
+	if !w.boundary.Permits(name, negotiation.Write) {
 		return // then it is not a command's
 	}
 	suffix := ".disabled-" + strings.ToLower(rand.Text()[:6]) // a command could block a name that it can guess
@@ -118,9 +137,9 @@ func (s *search) setAside(name, why string) {
 	switch {
 	case errors.Is(err, fs.ErrNotExist): // the end of another command has dealt with it
 	case err != nil:
-		s.note("%s could make the user's own git run a program, and could not be disabled (%v); tell the user to remove it before running git", name, err)
+		w.note("%s could make the user's own git run a program, and could not be disabled (%v); tell the user to remove it before running git", name, err)
 	default:
-		s.note("%s could make the user's own git run a program, since %s, so it was disabled by renaming it to %s", name, why, path.Base(name)+suffix)
+		w.note("%s could make the user's own git run a program, since %s, so it was disabled by renaming it to %s", name, why, path.Base(name)+suffix)
 	}
 }
 
@@ -137,10 +156,10 @@ func inFolder(name string, do func(dir *safeopen.Dir, base string) error) error 
 
 // open gives a folder's owner back the permissions that the command took away,
 // which would keep its files from being renamed.
-func (s *search) open(dir string) {
+func (w *Watch) open(dir string) {
 	const all = 0o700
 	info, err := os.Lstat(dir)
-	if err == nil && info.IsDir() && info.Mode()&all != all && s.changed(dir) && s.boundary.Permits(dir, negotiation.Write) {
+	if err == nil && info.IsDir() && info.Mode()&all != all && w.changed(dir) && w.boundary.Permits(dir, negotiation.Write) {
 		_ = os.Chmod(dir, info.Mode()|all) // setAside reports what follows from a failure
 	}
 }

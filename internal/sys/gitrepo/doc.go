@@ -6,7 +6,7 @@
 // [Layout.Guard] denies those to a command, and [CheckWrite] to a file tool.
 //
 // Some names cannot be denied in advance, because git must be able to create them
-// or fails on whatever holds them. [Layout.Disarm] looks at those once a command
+// or fails on whatever holds them. [Watch.Disarm] looks at those once a command
 // has ended, and [Recover] does after a crash.
 //
 // Git itself is never run, since a tool may be able to write to a folder on the

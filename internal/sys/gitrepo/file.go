@@ -14,7 +14,9 @@ import (
 )
 
 // read returns a regular file's text. It never waits for a pipe or a device.
-func read(name string) (string, error) {
+func read(name string) (string, error) { return readUpTo(name, maxFile) }
+
+func readUpTo(name string, limit int) (string, error) {
 	if info, err := os.Stat(name); err != nil {
 		return "", err
 	} else if !info.Mode().IsRegular() {
@@ -25,9 +27,9 @@ func read(name string) (string, error) {
 		return "", err
 	}
 	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxFile+1))
-	if len(data) > maxFile {
-		return "", fmt.Errorf("%s is over the limit of %d bytes", name, maxFile)
+	data, err := io.ReadAll(io.LimitReader(f, int64(limit)+1))
+	if len(data) > limit {
+		return "", fmt.Errorf("%s is over the limit of %d bytes", name, limit)
 	}
 	return string(data), err
 }

@@ -1,6 +1,7 @@
 package gitrepo
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -48,7 +49,7 @@ func (l *Layout) forbid(b negotiation.Boundary) (_ negotiation.Boundary, blank [
 		case err != nil: // such as a loop of links, which a command could mend
 			names = []string{path.Clean(c.name)}
 		case l.isDefault(c.name) && names == nil: // denied already, or lifted
-		case c.personal && slices.ContainsFunc(b.Allow.Paths, func(e negotiation.Entry) bool { return e.Path == resolved }):
+		case c.personal && grantedByName(b, resolved):
 		case !c.linkOnly:
 			names = append(names, resolved)
 		}
@@ -64,6 +65,13 @@ func (l *Layout) forbid(b negotiation.Boundary) (_ negotiation.Boundary, blank [
 	return b.Forbid(deny), blank
 }
 
+// grantedByName reports whether the person has allowed a config file of their own
+// to be written.
+func grantedByName(b negotiation.Boundary, name string) bool {
+	return path.Base(name) != "commondir" && path.Base(name) != "config.worktree" &&
+		slices.ContainsFunc(b.Allow.Paths, func(e negotiation.Entry) bool { return e.Path == name && e.Access == negotiation.Write })
+}
+
 // reaches reports whether b lets anything at or below name be written.
 func reaches(b negotiation.Boundary, name string) bool {
 	return b.Permits(name, negotiation.Write) || slices.ContainsFunc(b.Allow.Paths, func(e negotiation.Entry) bool {
@@ -77,19 +85,22 @@ func reaches(b negotiation.Boundary, name string) bool {
 // A file tool has no need to make a repository, so it is refused the controls of
 // every git folder, listed or not, and the files that would make a folder one.
 func CheckWrite(b negotiation.Boundary, workspace, name string) (negotiation.Boundary, error) {
-	l := Survey(workspace)
+	l := Survey(cmp.Or(workspace, "/"))
+	for _, missing := range l.unheld { // which nothing needs to hold against a file tool
+		l.add(control{name: missing, personal: true})
+	}
 	b, _ = l.forbid(b)
 	lifted := !l.plain && slices.ContainsFunc(Defaults, func(d string) bool { return within(name, path.Join(workspace, d)) })
-	if !b.Permits(name, negotiation.Write) || !lifted && namedAsControl(name) {
+	if !b.Permits(name, negotiation.Write) || !lifted && l.namedAsControl(name) {
 		return b, fmt.Errorf("%s is unchanged: it could decide which programs the user's own git runs, so no grant lets this tool write it; "+
 			"tell the user what to put there, and make a new repository with git itself", name)
 	}
 	return b, nil
 }
 
-func namedAsControl(name string) bool {
+func (l *Layout) namedAsControl(name string) bool {
 	inGitDir := false
-	for below := name; below != path.Dir(below); below = path.Dir(below) {
+	for below := name; below != path.Dir(below) && below != l.workspace; below = path.Dir(below) {
 		dir := path.Dir(below)
 		if !strings.EqualFold(path.Base(dir), ".git") && !isGitDir(dir) {
 			continue

@@ -7,9 +7,11 @@ const (
 	maxIncludes = 10
 	// maxModuleDepth bounds the folders in the name of a submodule.
 	maxModuleDepth = 32
-	// maxUnchanged is how many folders are searched for new repositories although
-	// their own entries have not changed. It keeps the search near a millisecond.
-	maxUnchanged = 128
+	// maxIndex is above the index of a repository with two million files.
+	maxIndex = 256 << 20
+	// maxNearest is how many folders are searched for repositories even if they have
+	// not changed. It keeps the search to a millisecond or two.
+	maxNearest = 64
 	// restoreTries is how many milliseconds a config's return from its shelter
 	// waits for the person's git, which holds its lock for far less.
 	restoreTries = 100

@@ -10,8 +10,7 @@ import (
 
 // No command is confined on this system, so none leaves anything to tidy.
 
-// Now returns the time.
-func Now() time.Time { return time.Now() }
+func fileClock() time.Time { return time.Now() }
 
 func stampOf(string) stamp { return stamp{} }
 

@@ -68,6 +68,7 @@ func enter(folder *os.File) {
 	var owner, config unix.Stat_t
 	if !placeholder.TryAlone(folder) || unix.Fstat(dir, &owner) != nil ||
 		unix.Fstatat(dir, "config", &config, unix.AT_SYMLINK_NOFOLLOW) != nil || config.Mode&unix.S_IFMT != unix.S_IFREG ||
+		os.Geteuid() != 0 && int(config.Uid) != os.Geteuid() || // or we could not take its lock
 		unix.Mkdirat(dir, paths.Shelter, 0o700) != nil {
 		return
 	}
@@ -93,7 +94,8 @@ func leave(folder *os.File) {
 	if err != nil {
 		return
 	}
-	defer unix.Close(shelter)
+	// The last close frees the folder's block, which can take longer than all the rest.
+	defer func() { go unix.Close(shelter) }() //nolint:errcheck // it was only a path
 	if !lock(shelter) {
 		return
 	}
@@ -111,15 +113,17 @@ func leave(folder *os.File) {
 }
 
 // lock takes git's own lock on a sheltered config, so that no change of the
-// person's is under way. It is a placeholder, so one that a crash left is known.
+// person's is under way. It is a second name for the config, so one that a crash
+// left is known.
 func lock(shelter int) bool {
 	for range restoreTries {
-		var stat unix.Stat_t
-		err := unix.Mknodat(shelter, "config.lock", placeholder.Socket, 0)
+		err := unix.Linkat(shelter, "config", shelter, "config.lock", 0)
 		if !errors.Is(err, fs.ErrExist) {
-			return err == nil
+			return err == nil || errors.Is(err, fs.ErrNotExist)
 		}
-		if unix.Fstatat(shelter, "config.lock", &stat, unix.AT_SYMLINK_NOFOLLOW) == nil && placeholder.Is(&stat) {
+		var config, lock unix.Stat_t
+		err = errors.Join(unix.Fstatat(shelter, "config", &config, unix.AT_SYMLINK_NOFOLLOW), unix.Fstatat(shelter, "config.lock", &lock, unix.AT_SYMLINK_NOFOLLOW))
+		if err == nil && config.Ino == lock.Ino {
 			return true
 		}
 		time.Sleep(time.Millisecond)

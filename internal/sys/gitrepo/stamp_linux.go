@@ -6,9 +6,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Now returns a time that no later change to a file can precede. Files are
+// fileClock returns a time that no later change to a file can precede. Files are
 // stamped by a clock that lags by up to a tick.
-func Now() time.Time {
+func fileClock() time.Time {
 	var now unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now) // every Linux has this clock
 	return time.Unix(now.Unix())

@@ -16,15 +16,18 @@ type Layout struct {
 	Own Repository
 
 	workspace string
+	taken     time.Time // no later change to a file is stamped before this
 	cutoff    time.Time // what was made later is passed over; zero for nothing
 	plain     bool      // the workspace has no .git
 	personal  []setting
-	trees     map[string]bool
+	trees     map[string]Repository
 	gitDirs   map[string]*gitDir
 	controls  []control
-	// unheld are the missing controls that nothing can hold, since git fails on a
-	// placeholder there.
+	// unheld are the missing controls where a placeholder would be in the way.
 	unheld []string
+	// pending are the steps that lead on to other repositories. They wait, since a
+	// worktree and its main repository list each other.
+	pending []func()
 }
 
 // A Repository is three resolved folders, which may coincide.
@@ -56,23 +59,27 @@ type control struct {
 func Survey(workspace string) *Layout { return survey(workspace, time.Time{}) }
 
 func survey(workspace string, cutoff time.Time) *Layout {
-	l := &Layout{workspace: workspace, cutoff: cutoff, trees: map[string]bool{}, gitDirs: map[string]*gitDir{}}
+	l := &Layout{workspace: workspace, taken: fileClock(), cutoff: cutoff, trees: map[string]Repository{}, gitDirs: map[string]*gitDir{}}
 	for _, file := range personalFiles() {
 		l.personal = append(l.personal, l.config(file, true)...)
 	}
 	l.plain = !l.has(workspace + "/.git")
-	for dir := workspace; ; dir = path.Dir(dir) {
-		found := l.tree(dir)
+	for dir, below := workspace, ""; dir != below; dir, below = path.Dir(dir), dir {
+		l.tree(dir)
 		if isGitDir(dir) && l.has(dir+"/refs") {
 			l.gitDir(dir)
 		}
-		if l.Own.Top == "" {
-			l.Own = found
-		}
-		if dir == path.Dir(dir) {
-			return l
+		if l.Own.GitDir == "" {
+			l.Own = l.trees[dir]
 		}
 	}
+	for ; len(l.pending) > 0; l.pending = l.pending[1:] {
+		l.pending[0]()
+	}
+	if g := l.gitDirs[l.Own.GitDir]; g != nil {
+		l.Own.Common = g.common
+	}
+	return l
 }
 
 func (l *Layout) has(name string) bool {
@@ -83,34 +90,43 @@ func (l *Layout) add(c control) { l.controls = append(l.controls, c) }
 
 // config adds a config file and all that it may include, and returns their settings.
 func (l *Layout) config(file string, personal bool) []setting {
-	l.add(control{name: file, blank: true, personal: personal})
-	return load(file, 0, func(_, included string) bool {
-		l.add(control{name: included, blank: true, personal: personal})
+	add := func(_, name string) bool {
+		if personal && !l.has(name) { // a placeholder could take the name of ~/.config
+			l.unheld = append(l.unheld, name)
+		} else {
+			l.add(control{name: name, blank: true, personal: personal})
+		}
 		return true
-	})
+	}
+	add("", file)
+	return load(file, 0, add)
 }
 
 // tree adds the working tree whose top is dir, if it is one, and its submodules.
-func (l *Layout) tree(dir string) Repository {
+func (l *Layout) tree(dir string) {
 	dotGit := path.Join(dir, ".git")
-	if dir == "" || !l.has(dotGit) {
-		return Repository{}
+	if _, seen := l.trees[dir]; seen || dir == "" || !l.has(dotGit) {
+		return
 	}
+	l.trees[dir] = Repository{}
 	name := gitDirOf(dotGit)
-	r := Repository{Top: dir, GitDir: resolve("", name)}
-	seen := l.trees[dir]
-	l.trees[dir] = true
-	if !seen {
-		l.add(control{name: dotGit, linkOnly: name == dotGit})
-	}
-	if r.GitDir == "" {
-		return Repository{}
+	l.add(control{name: dotGit, linkOnly: name == dotGit})
+	if name == "" {
+		return
 	}
 	g := l.gitDir(name)
-	if r.Common = g.common; seen {
-		return r
-	}
+	r := Repository{Top: dir, GitDir: resolve("", name)}
+	l.trees[dir] = r
+	l.pending = append(l.pending, func() { l.inside(r, g) })
+}
+
+// inside adds what a working tree's settings and files name.
+func (l *Layout) inside(r Repository, g *gitDir) {
+	dir := r.Top
 	l.hooksPaths(dir, g)
+	for _, sub := range l.gitlinks(r) {
+		l.tree(resolve(dir, "./"+sub))
+	}
 	text, _ := read(dir + "/.gitmodules") // the git folder lists them too
 	modules, _ := parse(text)
 	for _, s := range modules {
@@ -118,7 +134,6 @@ func (l *Layout) tree(dir string) Repository {
 			l.tree(resolve(dir, "./"+s.value))
 		}
 	}
-	return r
 }
 
 // gitDir adds a git folder, and the worktrees and submodules that it lists.
@@ -153,7 +168,7 @@ func (l *Layout) gitDir(name string) *gitDir {
 	if g.sets("core.bare") {
 		l.hooksPaths(dir, g)
 	}
-	l.listed(dir, g, linked)
+	l.pending = append(l.pending, func() { l.listed(dir, g, linked) })
 	return g
 }
 
