@@ -121,6 +121,9 @@ func (a *app) grants(readable, writable []string) (negotiation.Expansion, error)
 	for i, e := range allow.Paths {
 		if !paths.IsDir(e.Path) && !strings.HasSuffix(e.Path, "/") {
 			allow.Paths[i].Scope = negotiation.Exact
+			if _, err := os.Lstat(e.Path); err != nil && e.Access == negotiation.Write && !strings.ContainsAny(e.Path, "*?[{") {
+				a.warn("--allow-write %s: it does not exist, so it is taken for one file; for a folder, end it with a slash", e.Path)
+			}
 		}
 	}
 	return allow, errors.Join(readErr, writeErr)

@@ -37,12 +37,17 @@ func TestAsOrdinaryUser(t *testing.T) {
 	if os.Geteuid() != 0 {
 		return // they all ran so
 	}
-	t.Parallel()
+	var out bytes.Buffer
 	cmd := exec.Command("/proc/self/exe", "-test.skip=TestGoTest|TestProgramsWork|TestCaches|TestAThousand")
 	cmd.Dir, cmd.Env = "/", append(os.Environ(), "TMPDIR=/tmp", "HOME=/nonexistent")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
-	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
+	cmd.Stdout, cmd.Stderr = &out, &out
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Parallel() // only now, so that it runs beside the others
+	if err := cmd.Wait(); err != nil {
+		t.Fatalf("%v\n%s", err, &out)
 	}
 }
 

@@ -28,9 +28,9 @@ type launch struct {
 	names    []string // the ways in which it may spell granted paths
 	notes    []string
 
-	git       *gitrepo.Layout // nil without a workspace
-	watch     *gitrepo.Watch
-	unshelter func()
+	git     *gitrepo.Layout // nil without a workspace
+	watch   *gitrepo.Watch
+	shelter *gitrepo.Shelter
 
 	gateway  *confine.Gateway
 	proxy    *proxy.Proxy // nil unless the command's way out is one
@@ -87,6 +87,9 @@ func (l *launch) complete(spec *confine.Spec) error {
 	if err != nil {
 		return err
 	}
+	if l.shelter != nil {
+		defer l.shelter.Unlock()
+	}
 	if l.command.TempDir != "" {
 		spec.Tmp = l.standIns()
 		l.trustAuthorities()
@@ -117,10 +120,10 @@ func (l *launch) guardGit() (blank []string, _ error) {
 	}
 	l.git = gitrepo.Survey(workspace)
 	l.boundary, blank = l.git.Guard(l.boundary)
-	l.watch = l.git.Watch(l.boundary, l.box.made)
 	if l.level == confine.Namespaces {
-		l.unshelter, err = l.git.Shelter(l.boundary)
+		l.shelter, err = l.git.Shelter(l.boundary)
 	}
+	l.watch = l.git.Watch(l.boundary, l.box.made)
 	return blank, err
 }
 
@@ -159,8 +162,8 @@ func (l *launch) finish() (disarmed []string) {
 	if l.watch != nil {
 		disarmed = l.watch.Disarm()
 	}
-	if l.unshelter != nil {
-		l.unshelter()
+	if l.shelter != nil {
+		l.shelter.Release()
 	}
 	return disarmed
 }

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-var errUncovered = errors.New("the command was killed because a denied path was replaced from outside the sandbox, which uncovers it; run it again")
+var errUncovered = errors.New("the command was killed because a denied path was replaced from outside the sandbox, which uncovers it; it had a moment in which to use that file")
 
 // wait returns when the command exits, the host hangs up, or a cover is lost.
 // Meanwhile it reaps the orphans that fall to the supervisor.

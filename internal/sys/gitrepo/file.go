@@ -34,16 +34,13 @@ func readUpTo(name string, limit int) (string, error) {
 	return string(data), err
 }
 
-// list returns a folder's entries in no order. One that is missing has none.
+// list returns a folder's entries. One that is missing has none.
 func list(dir string) ([]fs.DirEntry, error) {
-	f, err := os.OpenFile(dir+"/.", os.O_RDONLY, 0) // which nothing but a folder has
+	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return nil, nil
-	} else if err != nil {
-		return nil, err
 	}
-	defer f.Close()
-	return f.ReadDir(-1)
+	return entries, err
 }
 
 // join takes name relative to dir as git does, and follows no link. It returns

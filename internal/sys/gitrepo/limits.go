@@ -12,7 +12,9 @@ const (
 	// maxNearest is how many folders are searched for repositories even if they have
 	// not changed. It keeps the search to a millisecond or two.
 	maxNearest = 64
-	// restoreTries is how many milliseconds a config's return from its shelter
-	// waits for the person's git, which holds its lock for far less.
-	restoreTries = 100
+	// lockTries is how many milliseconds the move of a config waits for the person's
+	// git, which holds its lock for far less.
+	lockTries = 100
+	// aloneTries outlasts other commands that are only starting or ending.
+	aloneTries = 8
 )

@@ -14,7 +14,16 @@ func fileClock() time.Time { return time.Now() }
 
 func stampOf(string) stamp { return stamp{} }
 
-// Shelter does nothing.
-func (*Layout) Shelter(negotiation.Boundary) (release func(), _ error) { return func() {}, nil }
+// A Shelter holds nothing.
+type Shelter struct{}
 
-func restore(string) {}
+// Shelter does nothing.
+func (*Layout) Shelter(negotiation.Boundary) (*Shelter, error) { return new(Shelter), nil }
+
+// Unlock does nothing.
+func (*Shelter) Unlock() {}
+
+// Release does nothing.
+func (*Shelter) Release() {}
+
+func restoreAt(string) {}

@@ -29,47 +29,71 @@ import (
 // displaced is where a sheltered config goes if its link was replaced.
 const displaced = "config.before-replacement"
 
-// Shelter prepares the git folders that b lets a command write, where b is the
-// result of [Layout.Guard]. Call release once the command has ended.
-func (l *Layout) Shelter(b negotiation.Boundary) (release func(), _ error) {
-	var folders []*os.File
-	release = func() {
-		for _, folder := range folders {
-			leave(folder)
-			folder.Close()
-			placeholder.Sweep(folder.Name()) // which the supervisor could not while this lock was held
-		}
-	}
+// A Shelter is one command's hold on the git folders that it can see.
+type Shelter struct {
+	folders []*os.File
+	entered *os.File // the folder whose config.lock this command holds, if any
+}
+
+// Shelter is for a command that is about to start under b, the result of [Layout.Guard].
+func (l *Layout) Shelter(b negotiation.Boundary) (*Shelter, error) {
+	s := new(Shelter)
 	for dir, g := range l.gitDirs {
 		config := dir + "/config"
 		if g.common != dir || !b.Permits(dir, negotiation.Read) || b.Permits(config, negotiation.Write) {
 			continue
 		}
-		folder, err := os.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
+		folder, err := openFolder(dir)
 		if err != nil { // then it is missing, or denied as a whole
 			continue
 		}
-		folders = append(folders, folder)
-		if dir == l.Own.Common && b.Permits(dir, negotiation.Write) && b.Permits(config, negotiation.Read) {
-			enter(folder)
-		}
-		if err := placeholder.Share(folder); err != nil {
-			release()
+		s.folders = append(s.folders, folder)
+		if err := s.hold(folder, dir == l.Own.Common && b.Permits(dir, negotiation.Write) && b.Permits(config, negotiation.Read)); err != nil {
+			s.Release()
 			return nil, fmt.Errorf("locking %s: %w", dir, err)
 		}
 	}
-	return release, nil
+	return s, nil
+}
+
+func openFolder(name string) (*os.File, error) {
+	return os.OpenFile(name, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
+}
+
+func sheltered(folder *os.File) bool {
+	config := folder.Name() + "/config"
+	return paths.Actual(config) != config
+}
+
+// hold takes the shared lock, after moving the config if that is wanted. Another
+// command may be putting it back just then, so a failure to be alone is retried.
+func (s *Shelter) hold(folder *os.File, move bool) error {
+	for tries := 1; ; tries++ {
+		if move && placeholder.TryAlone(folder) {
+			s.enter(folder)
+			move = false
+		}
+		if err := placeholder.Share(folder); err != nil || !move || sheltered(folder) || tries == aloneTries {
+			return err
+		}
+	}
 }
 
 // enter moves the config into its shelter, if the file system can exchange two
 // names. If it stays where it is, it is still denied.
-func enter(folder *os.File) {
+func (s *Shelter) enter(folder *os.File) {
 	dir := int(folder.Fd())
 	var owner, config unix.Stat_t
-	if !placeholder.TryAlone(folder) || unix.Fstat(dir, &owner) != nil ||
-		unix.Fstatat(dir, "config", &config, unix.AT_SYMLINK_NOFOLLOW) != nil || config.Mode&unix.S_IFMT != unix.S_IFREG ||
-		os.Geteuid() != 0 && int(config.Uid) != os.Geteuid() || // or we could not take its lock
-		unix.Mkdirat(dir, paths.Shelter, 0o700) != nil {
+	if unix.Fstat(dir, &owner) != nil || unix.Fstatat(dir, "config", &config, unix.AT_SYMLINK_NOFOLLOW) != nil {
+		return
+	}
+	ours := os.Geteuid() == 0 || int(config.Uid) == os.Geteuid() // or it could not be locked in its shelter
+	takeLock := func() error { return unix.Mknodat(dir, "config.lock", placeholder.Socket, 0) }
+	if config.Mode&unix.S_IFMT != unix.S_IFREG || !ours || lock(dir, takeLock) != nil {
+		return
+	}
+	s.entered = folder
+	if unix.Mkdirat(dir, paths.Shelter, 0o700) != nil {
 		return
 	}
 	// Whoever could change the config must be able to change it there.
@@ -83,25 +107,60 @@ func enter(folder *os.File) {
 	}
 }
 
-// leave puts the config back, unless a command still runs. After a failure the
-// link stays and works, and the next command tries again.
+// Unlock gives up git's lock on the config's usual name. Call it just before the
+// command starts. Until then, a git that looked for a link just before there was
+// one fails to lock, and does not replace the link.
+func (s *Shelter) Unlock() {
+	if s.entered != nil {
+		_ = unix.Unlinkat(int(s.entered.Fd()), "config.lock", 0) // if it stays, it is swept
+		s.entered = nil
+	}
+}
+
+// Release is for when the command has ended, or has failed to start.
+func (s *Shelter) Release() {
+	s.Unlock()
+	for _, folder := range s.folders {
+		restore(folder)
+		folder.Close()
+	}
+}
+
+// restore tidies a git folder, unless a command still holds it. A supervisor cannot
+// sweep there, since its own host holds the folder too.
+func restore(folder *os.File) {
+	if placeholder.TryAlone(folder) {
+		leave(folder)
+		placeholder.Clear(folder)
+	}
+}
+
+// restoreAt is for after a crash.
+func restoreAt(gitDir string) {
+	if folder, err := openFolder(gitDir); err == nil {
+		restore(folder)
+		folder.Close()
+	}
+}
+
+// leave puts the config back. After a failure the link stays and works, and the
+// next command tries again.
 func leave(folder *os.File) {
 	dir := int(folder.Fd())
-	if !placeholder.TryAlone(folder) {
-		return
-	}
 	shelter, err := unix.Openat(dir, paths.Shelter, unix.O_PATH|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return
 	}
 	// The last close frees the folder's block, which can take longer than all the rest.
-	defer func() { go unix.Close(shelter) }() //nolint:errcheck // it was only a path
-	if !lock(shelter) {
+	defer func() { go unix.Close(shelter) }()
+	// Here the lock is a second name for the config, which is cheaper than a new file.
+	err = lock(shelter, func() error { return unix.Linkat(shelter, "config", shelter, "config.lock", 0) })
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return
 	}
 	var stat unix.Stat_t
-	switch config := folder.Name() + "/config"; {
-	case paths.Actual(config) != config:
+	switch {
+	case sheltered(folder):
 		_ = unix.Renameat(shelter, "config", dir, "config")
 	case unix.Fstatat(shelter, "config", &stat, unix.AT_SYMLINK_NOFOLLOW) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG:
 		_ = unix.Renameat(shelter, "config", dir, displaced)
@@ -112,29 +171,19 @@ func leave(folder *os.File) {
 	_ = unix.Unlinkat(dir, paths.Shelter, unix.AT_REMOVEDIR)
 }
 
-// lock takes git's own lock on a sheltered config, so that no change of the
-// person's is under way. It is a second name for the config, so one that a crash
-// left is known.
-func lock(shelter int) bool {
-	for range restoreTries {
-		err := unix.Linkat(shelter, "config", shelter, "config.lock", 0)
-		if !errors.Is(err, fs.ErrExist) {
-			return err == nil || errors.Is(err, fs.ErrNotExist)
+// lock takes git's own lock on the config in dir, so that no change of the person's
+// is under way. One of ours that a crash left counts as taken.
+func lock(dir int, take func() error) (err error) {
+	for range lockTries {
+		if err = take(); !errors.Is(err, fs.ErrExist) {
+			return err
 		}
-		var config, lock unix.Stat_t
-		err = errors.Join(unix.Fstatat(shelter, "config", &config, unix.AT_SYMLINK_NOFOLLOW), unix.Fstatat(shelter, "config.lock", &lock, unix.AT_SYMLINK_NOFOLLOW))
-		if err == nil && config.Ino == lock.Ino {
-			return true
+		var config, held unix.Stat_t
+		if unix.Fstatat(dir, "config.lock", &held, unix.AT_SYMLINK_NOFOLLOW) == nil && (placeholder.Is(&held) || held.Nlink > 1 &&
+			unix.Fstatat(dir, "config", &config, unix.AT_SYMLINK_NOFOLLOW) == nil && config.Ino == held.Ino) {
+			return nil
 		}
 		time.Sleep(time.Millisecond)
 	}
-	return false
-}
-
-// restore is for after a crash.
-func restore(gitDir string) {
-	if folder, err := os.OpenFile(gitDir, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0); err == nil {
-		leave(folder)
-		folder.Close()
-	}
+	return err
 }

@@ -37,7 +37,7 @@ func (w *Watch) walk(changedToo bool, visit func(folder)) {
 			continue
 		}
 		visited[f.path] = true
-		f.entries, _ = list(f.path) // git cannot list it either
+		f.entries = w.entries(f.path)
 		visit(f)
 		own := f.path != w.workspace && f.isGitDir()
 		for _, e := range f.entries {
@@ -51,4 +51,16 @@ func (w *Watch) walk(changedToo bool, visit func(folder)) {
 			}
 		}
 	}
+}
+
+// entries lists a folder again only if it has changed.
+func (w *Watch) entries(dir string) []fs.DirEntry {
+	entries, listed := w.listings[dir]
+	if !listed || w.changed(dir) {
+		entries, _ = list(dir) // git cannot list it either
+	}
+	if len(w.listings) < maxNearest {
+		w.listings[dir] = entries
+	}
+	return entries
 }

@@ -1,6 +1,7 @@
 package gitrepo
 
 import (
+	"io/fs"
 	"path"
 	"slices"
 	"sync"
@@ -21,14 +22,22 @@ type Watch struct {
 	since    time.Time
 	made     *Made
 	// before holds the settings of each such repository that was found at the start.
-	before map[string][]setting
-	seen   map[string]bool
-	notes  []string
+	before   map[string][]setting
+	listings map[string][]fs.DirEntry
+	seen     map[string]bool
+	notes    []string
+}
+
+func (l *Layout) watch(b negotiation.Boundary, since time.Time, made *Made) *Watch {
+	return &Watch{
+		Layout: l, boundary: b, since: since, made: made,
+		before: map[string][]setting{}, listings: map[string][]fs.DirEntry{}, seen: map[string]bool{},
+	}
 }
 
 // Watch is for a command that is about to start under b, the result of [Layout.Guard].
 func (l *Layout) Watch(b negotiation.Boundary, made *Made) *Watch {
-	w := &Watch{Layout: l, boundary: b, since: l.taken, made: made, before: map[string][]setting{}}
+	w := l.watch(b, l.taken, made)
 	w.find(false, func(dir string) {
 		if dir != "" && l.gitDirs[dir] == nil {
 			never := func(_, _ string) bool { return false }
@@ -41,7 +50,6 @@ func (l *Layout) Watch(b negotiation.Boundary, made *Made) *Watch {
 // Disarm is for when the command has ended. It puts out of force the hooks and
 // settings that the command left, and says what it did.
 func (w *Watch) Disarm() (notes []string) {
-	w.seen = map[string]bool{}
 	for _, name := range w.unheld {
 		w.appeared(name)
 	}
@@ -73,7 +81,7 @@ func (w *Watch) Disarm() (notes []string) {
 func Recover(workspace string, b negotiation.Boundary, since time.Time) (notes []string) {
 	l := survey(workspace, since)
 	for dir := range l.gitDirs {
-		restore(dir)
+		restoreAt(dir)
 	}
 	b, _ = l.Guard(b)
 	swept := map[string]bool{}
@@ -83,7 +91,7 @@ func Recover(workspace string, b negotiation.Boundary, since time.Time) (notes [
 			placeholder.Sweep(dir)
 		}
 	}
-	w := &Watch{Layout: l, boundary: b, since: since, made: new(Made)}
+	w := l.watch(b, since, new(Made))
 	w.walk(true, func(f folder) { // for the denies of a policy that this start lacks
 		if f.hasSocket() {
 			placeholder.Sweep(f.path)

@@ -91,9 +91,13 @@ func Sweep(name string) {
 }
 
 func sweep(folder *os.File) {
-	if !TryAlone(folder) {
-		return
+	if TryAlone(folder) {
+		Clear(folder)
 	}
+}
+
+// Clear removes the placeholders in a folder whose exclusive lock the caller holds.
+func Clear(folder *os.File) {
 	fd := int(folder.Fd())
 	entries, _ := folder.ReadDir(-1)
 	for _, entry := range entries {
