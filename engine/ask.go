@@ -49,6 +49,11 @@ func (c *Call) Ask(ctx context.Context, q negotiation.Question, client Client) (
 		case missing.IsZero():
 			return nil, nil
 		}
+		if c.ID != "" && c.parent == nil {
+			if refusal := c.barred(d); refusal != nil { // no grant would let it run
+				return nil, refusal
+			}
+		}
 		return &requestlog.Requested{Question: q, Meets: g.ledger.metBy(live, q.Expansion)}, nil
 	})
 }
@@ -159,5 +164,13 @@ func (c *Call) conclude(r *lineage.Request) (negotiation.Outcome, error) {
 		return r.Outcome, nil
 	}
 	defer c.segment.lock()()
+	if r.OfCall && r.Outcome.Class == negotiation.Closed {
+		// It may have been closed because the same call was refused elsewhere. The
+		// model must then hear that "no", and not that nobody answered.
+		fingerprint, _ := c.fingerprint() // it cannot fail, as the request holds it
+		if same := c.segment.session.state.Refusal(fingerprint); same != nil {
+			refusal = refusalOf(same)
+		}
+	}
 	return r.Outcome, c.segment.ledger.refuse(c, refusal)
 }

@@ -32,10 +32,11 @@ type posting struct {
 	doubt   time.Time // from when one of its calls is in doubt, or zero
 }
 
-// A pin is a pending request.
+// A pin is a pending request. Unless it is too large, it is kept whole, in both
+// of the forms that are listed. The two share their memory.
 type pin struct {
 	requestRef
-	request *lineage.Request // nil if it is too large to keep
+	request *lineage.Request
 }
 
 // A changeFeed is a store that can name the sessions that gained a frame after a
@@ -44,15 +45,24 @@ type changeFeed interface {
 	Moved(ctx context.Context, since uint64) (sessions []requestlog.SessionID, now uint64, ok bool, err error)
 }
 
-// withBoard runs f on the board, locked and up to date.
-func (e *Engine) withBoard(ctx context.Context, f func(*board)) error {
-	b := &e.board
+func (b *board) enter(ctx context.Context) error {
 	select {
 	case b.lock <- struct{}{}:
-		defer func() { <-b.lock }()
+		return nil
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+func (b *board) leave() { <-b.lock }
+
+// withBoard runs f on the board, locked and up to date.
+func (e *Engine) withBoard(ctx context.Context, f func(*board)) error {
+	b := &e.board
+	if err := b.enter(ctx); err != nil {
+		return err
+	}
+	defer b.leave()
 	var moved []requestlog.SessionID
 	var mark uint64
 	var known bool
@@ -154,7 +164,7 @@ func (d *draft) posting() (p posting) {
 	for _, r := range d.AllPending() {
 		pin := pin{requestRef: requestRef{id: r.ID, session: r.Session}}
 		if len(r.Args)+len(r.Input) <= maxPinned {
-			pin.request = r
+			pin.request, pin.pinned = r, new(d.report(r))
 		}
 		p.pending, p.due = append(p.pending, pin), earliest(p.due, r.Deadline)
 	}

@@ -49,6 +49,11 @@ func copyRequest(r *lineage.Request) *lineage.Request {
 	return r
 }
 
+func copyReport(r RequestReport) RequestReport {
+	r.Expansion, r.Args, r.Choices = copyExpansion(r.Expansion), slices.Clone(r.Args), slices.Clone(r.Choices)
+	return r
+}
+
 func copyGated(call lineage.GatedCall) lineage.GatedCall {
 	call.Args, call.Result = slices.Clone(call.Args), slices.Clone(call.Result)
 	return call

@@ -104,7 +104,7 @@ func Open(ctx context.Context, path string, config Config) (*Engine, error) {
 // fails, the store is still the caller's to close.
 func New(ctx context.Context, store requestlog.Store, config Config) (*Engine, error) {
 	if store == nil {
-		return nil, errors.New("an engine needs a store, and got nil")
+		return nil, as(ErrInvalid, errors.New("an engine needs a store, and got nil"))
 	}
 	e, err := configure(store, config)
 	if err != nil {
@@ -129,7 +129,7 @@ func New(ctx context.Context, store requestlog.Store, config Config) (*Engine, e
 
 func configure(store requestlog.Store, config Config) (*Engine, error) {
 	if config.Rounds < 0 || config.AskTimeout < 0 || config.ExpiresIn < 0 {
-		return nil, errors.New("none of Rounds, AskTimeout and ExpiresIn may be negative; leave one zero for its default")
+		return nil, as(ErrInvalid, errors.New("none of Rounds, AskTimeout and ExpiresIn may be negative; leave one zero for its default"))
 	}
 	var private []string
 	if store != nil && store.Info().Path != "" {
@@ -137,7 +137,7 @@ func configure(store requestlog.Store, config Config) (*Engine, error) {
 	}
 	if config.KeyFile != "" {
 		if config.Key != nil {
-			return nil, errors.New("give a key or a key file, not both")
+			return nil, as(ErrInvalid, errors.New("give a key or a key file, not both"))
 		}
 		var err error
 		if config.Key, err = keyfile.Read(config.KeyFile); err != nil {
@@ -150,7 +150,7 @@ func configure(store requestlog.Store, config Config) (*Engine, error) {
 		return nil, err
 	}
 	if config.Policy, err = resolvePolicy(config.Policy, private); err != nil {
-		return nil, fmt.Errorf("the policy is invalid: %w", err)
+		return nil, as(ErrInvalid, fmt.Errorf("the policy is invalid: %w", err))
 	}
 	e := &Engine{store: store, codec: codec, config: config}
 	e.cache.sessions = map[requestlog.SessionID]*session{}

@@ -279,3 +279,22 @@ func TestGuard(t *testing.T) {
 	answering.Wait()
 	r.same([]any{strings.Contains(fmt.Sprint(err), "Too late."), stand("late").Round, runs}, "[true 2 5]")
 }
+
+func TestAGuardedFunctionGetsExactlyWhatWasShown(t *testing.T) {
+	r := newRig(t)
+	r.gate("s", "m1")
+	r.answer(r.propose(refund("s", `{"order":9007199254740993}`)).Request, negotiation.AllowOnce)
+	turn := engine.GatedTurn{Session: "s", Key: "m1"}
+	loose := engine.Guard(r.Engine, "refund", func(_ context.Context, _ requestlog.CallID, args map[string]any) (string, error) {
+		return fmt.Sprint(args), nil
+	})
+	_, err := loose(r.ctx, turn, map[string]any{"order": int64(9007199254740993)}) // it would come back as a float64
+	r.is(err, engine.ErrInvalid)
+
+	exact := engine.Guard(r.Engine, "refund", func(_ context.Context, _ requestlog.CallID, args json.RawMessage) (string, error) {
+		return string(args), nil
+	})
+	got, err := exact(r.ctx, turn, json.RawMessage(`{"order": 9007199254740993}`))
+	r.ok(err)
+	r.same(got, `{"order":9007199254740993}`)
+}

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -8,6 +10,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/turnstate/turnstate/internal/input/jsonvalue"
 	"github.com/turnstate/turnstate/lineage"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"
@@ -24,8 +27,8 @@ var (
 
 // Guard returns a function that runs run at most once for each turn and
 // arguments, and only after a person has approved them. A and R travel as JSON,
-// and A must become an object. The call's id is stable, so run can pass it on as
-// an idempotency key.
+// and A must become an object that reads back unchanged. The call's id is stable,
+// so run can pass it on as an idempotency key.
 //
 // The returned function begins the turn if need be, and waits for the answer for
 // as long as its context lasts. Leaving closes nothing, so any process can make
@@ -38,12 +41,7 @@ var (
 func Guard[A, R any](e *Engine, tool string, run func(context.Context, requestlog.CallID, A) (R, error)) func(context.Context, GatedTurn, A) (R, error) {
 	g := &guard{engine: e, tool: tool, closed: map[requestlog.CallID]int{}}
 	return func(ctx context.Context, turn GatedTurn, args A) (result R, _ error) {
-		// The function gets only what the approver was shown: no unexported field.
-		var shown A
-		text, err := json.Marshal(args)
-		if err == nil {
-			err = json.Unmarshal(text, &shown)
-		}
+		shown, text, err := asShown(args)
 		if err != nil {
 			return result, as(ErrInvalid, fmt.Errorf("the arguments of %s: %w", tool, err))
 		}
@@ -60,6 +58,25 @@ func Guard[A, R any](e *Engine, tool string, run func(context.Context, requestlo
 		result, err = run(ctx, call.ID, shown)
 		return result, errors.Join(err, g.finish(context.WithoutCancel(ctx), call, attempt, result, err))
 	}
+}
+
+// asShown returns the JSON that the approver is shown, and args as read back from
+// it. So the function gets no unexported field, and no change made while it waits.
+func asShown[A any](args A) (shown A, text json.RawMessage, err error) {
+	if text, err = json.Marshal(args); err != nil {
+		return shown, nil, err
+	}
+	if err := json.Unmarshal(text, &shown); err != nil {
+		return shown, nil, err
+	}
+	again, err := json.Marshal(shown)
+	if err != nil {
+		return shown, nil, err
+	}
+	before, beforeErr := jsonvalue.Canonical(text)
+	after, afterErr := jsonvalue.Canonical(again)
+	return shown, text, cmp.Or(beforeErr, afterErr, require(bytes.Equal(before, after),
+		"they change when read back from JSON, as a large integer does in an any; use a struct or a json.RawMessage"))
 }
 
 type guard struct {
@@ -94,8 +111,8 @@ func (g *guard) claim(ctx context.Context, turn GatedTurn, args json.RawMessage,
 		case negotiation.CallInDoubt, negotiation.CallBlocked:
 			return call, refuseCall(ErrInDoubt, call)
 		case negotiation.CallClosed:
-			if p.Reopen != 0 || !g.tell(call) {
-				g.tell(call)
+			toldBefore := g.tell(call)
+			if !toldBefore || p.Reopen != 0 { // one invocation reopens at most once
 				return call, refuseCall(ErrNotAllowed, call)
 			}
 			p.Reopen = call.Round

@@ -103,11 +103,15 @@ func TestMisuseIsRefused(t *testing.T) {
 	for _, config := range []engine.Config{{Rounds: -1}, {AskTimeout: -1}} {
 		_, err = engine.New(r.ctx, r.store, config)
 		r.mentions(err, "negative")
+		r.is(err, engine.ErrInvalid)
 	}
 	for _, err = range r.Watch(r.ctx, "", 0) {
 		break
 	}
 	r.mentions(err, "the session id is empty")
+	r.is(err, engine.ErrInvalid)
+	_, err = engine.ResolvePath("", "relative")
+	r.is(err, engine.ErrInvalid)
 	r.ok(r.Close())
 	r.is(r.Serve(), requestlog.ErrClosed)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/turnstate/turnstate/lineage"
@@ -74,7 +73,7 @@ func (e *Engine) RequestReport(ctx context.Context, id requestlog.RequestID) (Re
 	if err != nil {
 		return RequestReport{}, err
 	}
-	return d.report(r), nil
+	return copyReport(d.report(r)), nil
 }
 
 func (e *Engine) findRequest(ctx context.Context, id requestlog.RequestID) (*draft, *lineage.Request, error) {
@@ -93,16 +92,17 @@ func (e *Engine) findRequest(ctx context.Context, id requestlog.RequestID) (*dra
 	return d, r, nil
 }
 
+// report shares memory with the state, so copy it before handing it out.
 func (d *draft) report(r *lineage.Request) RequestReport {
 	o := r.Outcome
 	report := RequestReport{
-		ID: r.ID, Session: r.Session, Turn: d.Outline().Began.Key, Time: r.Time, Call: r.Call, Tool: r.Tool, Args: slices.Clone(r.Args),
-		Summary: r.Summary, Input: r.Input, AskedBy: r.AskedBy, Choices: slices.Clone(r.Choices), Deadline: r.Deadline,
+		ID: r.ID, Session: r.Session, Turn: d.Outline().Began.Key, Time: r.Time, Call: r.Call, Tool: r.Tool, Args: r.Args,
+		Summary: r.Summary, Input: r.Input, AskedBy: r.AskedBy, Choices: r.Choices, Deadline: r.Deadline,
 		State: RequestState(o.Class), Ended: r.OutcomeTime, Closure: o.Closure,
 		Decision: o.Answer.Decision, By: o.Answer.By, Reason: o.Answer.Reason, Ran: r.Ran,
 	}
 	if !r.OfCall {
-		report.Expansion, report.Justification = copyExpansion(r.Question.Expansion), r.Question.Justification
+		report.Expansion, report.Justification = r.Question.Expansion, r.Question.Justification
 	}
 	switch {
 	case o.Closure == negotiation.TimedOut:

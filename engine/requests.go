@@ -55,6 +55,7 @@ type requestRef struct {
 	id      requestlog.RequestID
 	session requestlog.SessionID
 	record  requestlog.Checkpoint // any record about it; zero if it is in the latest turn
+	pinned  *RequestReport        // if the board holds it, so that its turn need not be read
 }
 
 // Requests yields the requests that the filter picks, across all sessions, newest
@@ -86,7 +87,7 @@ func (e *Engine) Requests(ctx context.Context, f RequestFilter) iter.Seq2[Reques
 			case report.ID == "": // it was settled while we listed
 			case report.Time.Before(f.Since.Add(-clockSlack)):
 				return
-			case f.picks(report) && !yield(report, nil):
+			case f.picks(report) && !yield(copyReport(report), nil):
 				return
 			}
 		}
@@ -102,6 +103,9 @@ type turnCache struct {
 }
 
 func (c *turnCache) report(ctx context.Context, ref requestRef) (RequestReport, error) {
+	if ref.pinned != nil {
+		return *ref.pinned, nil
+	}
 	d := c.views[ref.session]
 	if d == nil || d.Request(ref.id) == nil {
 		at := cmp.Or(ref.record, requestlog.Checkpoint{Session: ref.session, Seq: math.MaxUint64})

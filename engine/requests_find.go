@@ -57,25 +57,36 @@ func (e *Engine) pendingRefs(ctx context.Context, f RequestFilter) iter.Seq2[req
 		if damage != nil && !yield(requestRef{}, damage) {
 			return
 		}
-		for page := e.board.page(f.Before); len(page) > 0; page = e.board.page(page[0].id) {
+		for before := f.Before; ; {
+			page, err := e.board.page(ctx, before)
+			if err != nil {
+				yield(requestRef{}, err)
+			}
+			if len(page) == 0 {
+				return
+			}
 			for _, p := range slices.Backward(page) {
-				if !yield(p.requestRef, nil) {
+				expired := p.request != nil && p.request.Expired(e.now())
+				if !expired && !yield(p.requestRef, nil) {
 					return
 				}
 			}
+			before = page[0].id
 		}
 	}
 }
 
 // page returns the few pending requests just before an id, or the latest ones.
-func (b *board) page(before requestlog.RequestID) []pin {
-	b.lock <- struct{}{}
-	defer func() { <-b.lock }()
+func (b *board) page(ctx context.Context, before requestlog.RequestID) ([]pin, error) {
+	if err := b.enter(ctx); err != nil {
+		return nil, err
+	}
+	defer b.leave()
 	end := len(b.pending)
 	if before != "" {
 		end = b.place(before)
 	}
-	return slices.Clone(b.pending[max(0, end-boardPage):end])
+	return slices.Clone(b.pending[max(0, end-boardPage):end]), nil
 }
 
 func (e *Engine) doubtRefs(ctx context.Context, f RequestFilter) (refs []requestRef, _ error) {

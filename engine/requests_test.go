@@ -115,6 +115,9 @@ func TestListingWhatIsPendingRestoresOnlyWhatMoved(t *testing.T) {
 	r.ok(err)
 	r.same([]int{len(first), len(second), m.reads}, "[1100 1099 0]")
 
+	all, _ := r.list(r.Engine, engine.RequestFilter{State: engine.RequestPending, Tool: "refund"})
+	r.same([]int{len(all), m.reads}, "[1099 0]")
+
 	ids, _ := r.list(r.Engine, engine.RequestFilter{State: engine.RequestPending, Before: second[200].ID})
 	r.same([]any{len(ids), ids[0] == second[199].ID}, "[200 true]")
 }

@@ -17,7 +17,7 @@ import (
 // before [negotiation.Boundary.Permits].
 func ResolvePath(workspace, name string) (string, error) {
 	resolved, _, err := follow(workspace, name)
-	return resolved, err
+	return resolved, as(ErrInvalid, err)
 }
 
 // follow is [ResolvePath] that also returns the links on the way.

@@ -17,7 +17,7 @@ import (
 func (e *Engine) Watch(ctx context.Context, id requestlog.SessionID, after requestlog.Seq) iter.Seq2[requestlog.Record, error] {
 	return func(yield func(requestlog.Record, error) bool) {
 		if err := id.Validate(); err != nil {
-			yield(requestlog.Record{}, err)
+			yield(requestlog.Record{}, as(ErrInvalid, err))
 			return
 		}
 		last := requestlog.Record{Seq: after}
