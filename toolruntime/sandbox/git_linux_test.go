@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/turnstate/turnstate/engine"
+	"github.com/turnstate/turnstate/internal/sys/gitrepo"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/toolruntime/tools"
 )
@@ -243,7 +244,7 @@ func TestThePersonCanConfigureGitWhileACommandRuns(t *testing.T) {
 	f.workspace = f.ws
 	const attack = "(while :; do echo '#evil' >>.git/config; echo '#evil' >>.git/turnstate-shelter/config; done 2>/dev/null &)"
 	p, finish := f.background(attack, `test "$(git config made.up)" = 20`)
-	f.person("for i in $(seq 20); do git config made.up $i; done")
+	f.person("for i in $(seq 20); do git config made.up $i; done; test -e .git/config.lock")
 	f.contains(string(a.call(t.Context(), "read_file", map[string]string{"path": ".git/config"}).Content), "up = 20")
 	a.cannotChange(".git/config", ".git/turnstate-shelter/config")
 
@@ -261,6 +262,18 @@ func TestThePersonCanConfigureGitWhileACommandRuns(t *testing.T) {
 	if err := errors.Join(err, readErr); code != 0 || err != nil || strings.Contains(string(config), "evil") {
 		t.Errorf("exit %d, %v; the config is %.300q", code, err, config)
 	}
-	f.person("test ! -L .git/config -a ! -e .git/turnstate-shelter")
+	f.person("test ! -L .git/config -a ! -e .git/turnstate-shelter -a ! -e .git/config.lock")
 	hidden()
+}
+
+func TestReplacingTheConfigsLinkEndsTheCommandAndLosesNothing(t *testing.T) {
+	f := atHome(t)
+	f.person("repo .; git config made.up before")
+	f.deny(write, gitrepo.Defaults...)
+	f.workspace = f.ws
+	p, _ := f.background("", "")
+	f.person("sed -i s/before/after/ .git/config")
+	_, err := p.Wait()
+	f.contains(fmt.Sprint(err), "replaced from outside")
+	f.contains(f.person("git config other.key 1; git config made.up; git config -f .git/config.before-replacement made.up"), "after\nbefore\n")
 }

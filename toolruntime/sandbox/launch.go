@@ -87,9 +87,6 @@ func (l *launch) complete(spec *confine.Spec) error {
 	if err != nil {
 		return err
 	}
-	if l.shelter != nil {
-		defer l.shelter.Unlock()
-	}
 	if l.command.TempDir != "" {
 		spec.Tmp = l.standIns()
 		l.trustAuthorities()

@@ -71,7 +71,7 @@ func (f *fixture) crash(script string) *engine.Engine {
 	eng, err := engine.Open(f.Context(), f.path("../log"), engine.Config{})
 	f.must(err)
 	f.Cleanup(func() { eng.Close() })
-	if stray := f.person("find . -type s -o -type l -o -name turnstate-shelter"); stray != "" {
+	if stray := f.person("find . -type s -o -type l -o -name config.lock -o -name turnstate-shelter"); stray != "" {
 		f.Errorf("recovery left %s", stray)
 	}
 	return eng

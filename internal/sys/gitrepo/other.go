@@ -20,9 +20,6 @@ type Shelter struct{}
 // Shelter does nothing.
 func (*Layout) Shelter(negotiation.Boundary) (*Shelter, error) { return new(Shelter), nil }
 
-// Unlock does nothing.
-func (*Shelter) Unlock() {}
-
 // Release does nothing.
 func (*Shelter) Release() {}
 

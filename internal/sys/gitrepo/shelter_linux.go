@@ -20,7 +20,9 @@ import (
 //
 // But git follows a link before it renames. So while commands run, the config
 // lies in a folder of its own, its shelter, and a link takes its place. The mounts
-// are on the link and on the folder, and git touches neither.
+// are on the link and on the folder, and git touches neither. A placeholder holds
+// git's lock on the usual name meanwhile, so that a git that looked for a link just
+// before there was one fails, and does not replace it.
 //
 // Each step is atomic and leaves a repository that works, so a crash loses nothing.
 // The file moves only under the git folder's exclusive lock, and each command holds
@@ -30,10 +32,7 @@ import (
 const displaced = "config.before-replacement"
 
 // A Shelter is one command's hold on the git folders that it can see.
-type Shelter struct {
-	folders []*os.File
-	entered *os.File // the folder whose config.lock this command holds, if any
-}
+type Shelter struct{ folders []*os.File }
 
 // Shelter is for a command that is about to start under b, the result of [Layout.Guard].
 func (l *Layout) Shelter(b negotiation.Boundary) (*Shelter, error) {
@@ -48,7 +47,7 @@ func (l *Layout) Shelter(b negotiation.Boundary) (*Shelter, error) {
 			continue
 		}
 		s.folders = append(s.folders, folder)
-		if err := s.hold(folder, dir == l.Own.Common && b.Permits(dir, negotiation.Write) && b.Permits(config, negotiation.Read)); err != nil {
+		if err := hold(folder, dir == l.Own.Common && b.Permits(dir, negotiation.Write) && b.Permits(config, negotiation.Read)); err != nil {
 			s.Release()
 			return nil, fmt.Errorf("locking %s: %w", dir, err)
 		}
@@ -67,10 +66,10 @@ func sheltered(folder *os.File) bool {
 
 // hold takes the shared lock, after moving the config if that is wanted. Another
 // command may be putting it back just then, so a failure to be alone is retried.
-func (s *Shelter) hold(folder *os.File, move bool) error {
+func hold(folder *os.File, move bool) error {
 	for tries := 1; ; tries++ {
 		if move && placeholder.TryAlone(folder) {
-			s.enter(folder)
+			enter(folder)
 			move = false
 		}
 		if err := placeholder.Share(folder); err != nil || !move || sheltered(folder) || tries == aloneTries {
@@ -81,45 +80,34 @@ func (s *Shelter) hold(folder *os.File, move bool) error {
 
 // enter moves the config into its shelter, if the file system can exchange two
 // names. If it stays where it is, it is still denied.
-func (s *Shelter) enter(folder *os.File) {
+func enter(folder *os.File) {
 	dir := int(folder.Fd())
 	var owner, config unix.Stat_t
 	if unix.Fstat(dir, &owner) != nil || unix.Fstatat(dir, "config", &config, unix.AT_SYMLINK_NOFOLLOW) != nil {
 		return
 	}
 	ours := os.Geteuid() == 0 || int(config.Uid) == os.Geteuid() // or it could not be locked in its shelter
-	takeLock := func() error { return unix.Mknodat(dir, "config.lock", placeholder.Socket, 0) }
+	takeLock := func() error { return unix.Mknodat(dir, "config.lock", placeholder.Blank, 0) }
 	if config.Mode&unix.S_IFMT != unix.S_IFREG || !ours || lock(dir, takeLock) != nil {
 		return
 	}
-	s.entered = folder
-	if unix.Mkdirat(dir, paths.Shelter, 0o700) != nil {
-		return
-	}
-	// Whoever could change the config must be able to change it there.
-	err := errors.Join(
-		unix.Fchownat(dir, paths.Shelter, int(owner.Uid), int(owner.Gid), unix.AT_SYMLINK_NOFOLLOW),
-		unix.Fchmodat(dir, paths.Shelter, owner.Mode&^unix.S_IFMT, 0),
-		unix.Symlinkat(paths.SheltersConfig, dir, paths.SheltersConfig),
-	)
-	if err != nil || unix.Renameat2(dir, "config", dir, paths.SheltersConfig, unix.RENAME_EXCHANGE) != nil {
+	if unix.Mkdirat(dir, paths.Shelter, 0o700) == nil {
+		// Whoever could change the config must be able to change it there.
+		err := errors.Join(
+			unix.Fchownat(dir, paths.Shelter, int(owner.Uid), int(owner.Gid), unix.AT_SYMLINK_NOFOLLOW),
+			unix.Fchmodat(dir, paths.Shelter, owner.Mode&^unix.S_IFMT, 0),
+			unix.Symlinkat(paths.SheltersConfig, dir, paths.SheltersConfig),
+		)
+		if err == nil && unix.Renameat2(dir, "config", dir, paths.SheltersConfig, unix.RENAME_EXCHANGE) == nil {
+			return
+		}
 		leave(folder)
 	}
-}
-
-// Unlock gives up git's lock on the config's usual name. Call it just before the
-// command starts. Until then, a git that looked for a link just before there was
-// one fails to lock, and does not replace the link.
-func (s *Shelter) Unlock() {
-	if s.entered != nil {
-		_ = unix.Unlinkat(int(s.entered.Fd()), "config.lock", 0) // if it stays, it is swept
-		s.entered = nil
-	}
+	_ = unix.Unlinkat(dir, "config.lock", 0) // if it stays, it is swept
 }
 
 // Release is for when the command has ended, or has failed to start.
 func (s *Shelter) Release() {
-	s.Unlock()
 	for _, folder := range s.folders {
 		restore(folder)
 		folder.Close()
