@@ -1,12 +1,15 @@
 package engine
 
 import (
+	"path"
 	"strings"
 	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/turnstate/turnstate/internal/sys/gitrepo"
+	"github.com/turnstate/turnstate/internal/sys/paths"
+	"github.com/turnstate/turnstate/internal/sys/scratch"
 	"github.com/turnstate/turnstate/requestlog"
 )
 
@@ -22,6 +25,11 @@ func (s *session) tidy() {
 	if _, done := s.tidied[turn.Segment]; done {
 		return
 	}
+	// With no call in flight, only a tool server can have been running.
+	since, inFlight := s.inFlightSince()
+	if !inFlight && !paths.IsDir(path.Join(turn.Began.TempDir, scratch.Folder)) {
+		return
+	}
 	d := s.newDraft()
 	b, err := d.inForce()
 	if err != nil { // the rules are at fault, which the next segment reports
@@ -29,19 +37,19 @@ func (s *session) tidy() {
 	}
 	var notes []string
 	if b.Negotiable() {
-		notes = gitrepo.Recover(turn.Began.Workspace, b, s.inFlightSince())
+		notes = gitrepo.Recover(turn.Began.Workspace, b, since)
 	}
 	s.tidied = map[requestlog.SegmentID]string{turn.Segment: storable(strings.Join(notes, "; "), maxReason)}
 }
 
 // inFlightSince returns when the oldest call that was cut off was made, by the
 // time in its id. A repository from before then is not a cut-off command's.
-func (s *session) inFlightSince() time.Time {
+func (s *session) inFlightSince() (_ time.Time, inFlight bool) {
 	const tick = 10 * time.Millisecond // by which the times of files may lag
 	for _, call := range s.state.Turn().Open {
 		if id, err := uuid.Parse(string(call.ID)); err == nil && call.Unaccounted() {
-			return time.Unix(id.Time().UnixTime()).Add(-tick)
+			return time.Unix(id.Time().UnixTime()).Add(-tick), true
 		}
 	}
-	return time.Now().Add(tick)
+	return time.Now().Add(tick), false
 }

@@ -21,9 +21,15 @@ func (s setting) parts() (section, subsection, name string) {
 	return section, rest[:max(dot, 0)], rest[dot+1:]
 }
 
-// disable returns the file's text with s commented out.
-func (s setting) disable(text string) string {
-	return text[:s.start] + "# disabled by turnstate: " + strings.ReplaceAll(text[s.start:s.end], "\n", "\n# ") + text[s.end:]
+// disable returns a file's text with these of its settings commented out.
+func disable(text string, settings []setting) string {
+	var out strings.Builder
+	done := 0
+	for _, s := range settings {
+		out.WriteString(text[done:s.start] + "# disabled by turnstate: " + strings.ReplaceAll(text[s.start:s.end], "\n", "\n# "))
+		done = s.end
+	}
+	return out.String() + text[done:]
 }
 
 // The grammar of git-config(1), apart from values.

@@ -49,7 +49,7 @@ func FuzzConfig(f *testing.F) {
 			if s.key != key && s.key != "."+key || valued && words(value) != words(s.value) {
 				t.Errorf("%q: got %+v, and git %q", text, s, theirs[i])
 			}
-			if rest, sound := parse(s.disable(text)); !sound || len(rest) != len(settings)-1 {
+			if rest, sound := parse(disable(text, settings[i:i+1])); !sound || len(rest) != len(settings)-1 {
 				t.Errorf("%q: without %s it holds %+v", text, s.key, rest)
 			}
 		}

@@ -97,14 +97,17 @@ func (w *Watch) config(name string, before []setting, known bool) {
 		w.setAside(name, "it is not a plain config file that can be checked")
 		return
 	}
+	old := map[setting]bool{}
+	for _, s := range before {
+		old[setting{key: s.key, value: s.value}] = true
+	}
+	var armed []setting
 	var keys []string
-	for _, s := range slices.Backward(settings) {
+	for _, s := range settings {
 		// A working tree elsewhere would let a checkout write anywhere.
 		astray := s.key == "core.worktree" && !within(resolve(path.Dir(name), s.value), cmp.Or(w.Own.Top, w.workspace))
-		old := slices.ContainsFunc(before, func(o setting) bool { return o.key == s.key && o.value == s.value })
-		if !old && (s.runsProgram() || astray) {
-			keys = append(keys, s.key)
-			text = s.disable(text)
+		if !old[setting{key: s.key, value: s.value}] && (s.runsProgram() || astray) {
+			armed, keys = append(armed, s), append(keys, s.key)
 		}
 	}
 	slices.Sort(keys)
@@ -113,7 +116,7 @@ func (w *Watch) config(name string, before []setting, known bool) {
 	case listed == "":
 	case !known:
 		w.note("%s was changed while the command ran, and can make the user's own git run a program through %.500s; tell the user to check it", name, listed)
-	case w.rewrite(name, text, info.Mode().Perm()) != nil:
+	case w.rewrite(name, disable(text, armed), info.Mode().Perm()) != nil:
 		w.setAside(name, "it has settings that run a program")
 	default:
 		w.note("%s had settings that would make the user's own git run a program, so they were disabled by commenting them out: %.500s", name, listed)
