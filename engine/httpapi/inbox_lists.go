@@ -18,18 +18,23 @@ import (
 // longer open gets a notice of how it stands. That is how a form reports what came
 // of it, and how the script learns what has ended. A forged link can only show the truth.
 
-func (c caller) waitingPage(r *http.Request) (pages.Page, error) { return c.waitingList(r.Form, nil) }
-func (c caller) doubtsPage(r *http.Request) (pages.Page, error)  { return c.doubtList(r.Form, nil) }
+func (c caller) waitingPage(r *http.Request) (pages.Page, error) {
+	return c.waitingList(r.Form, omitNone)
+}
+func (c caller) doubtsPage(r *http.Request) (pages.Page, error) { return c.doubtList(r.Form, omitNone) }
 
-// newsPage is a list without the cards that the script already has.
+func omitNone(string) bool { return false }
+
+// newsPage is a list without the cards that the script already has, or has no room for.
 func (c caller) newsPage(r *http.Request) (pages.Page, error) {
+	omit := func(id string) bool { return r.Form.Has("full") || slices.Contains(r.Form["id"], id) }
 	if r.Form.Get("of") == "doubts" {
-		return c.doubtList(r.Form, r.Form["id"])
+		return c.doubtList(r.Form, omit)
 	}
-	return c.waitingList(r.Form, r.Form["id"])
+	return c.waitingList(r.Form, omit)
 }
 
-func (c caller) waitingList(query url.Values, omit []string) (pages.Page, error) {
+func (c caller) waitingList(query url.Values, omit func(id string) bool) (pages.Page, error) {
 	page := pages.Page{Title: "Waiting", Tab: "waiting"}
 	filter, err := filterOf(url.Values{"state": {string(engine.RequestPending)}, "cursor": query["cursor"]})
 	if err != nil {
@@ -46,7 +51,7 @@ func (c caller) waitingList(query url.Values, omit []string) (pages.Page, error)
 	slices.SortFunc(pending.Requests, mostUrgent)
 	recent := map[[2]string][]lineage.GatedCall{}
 	for _, r := range pending.Requests {
-		if slices.Contains(omit, string(r.ID)) {
+		if omit(string(r.ID)) {
 			continue
 		}
 		key := [2]string{string(r.Session), r.Tool}
@@ -74,7 +79,7 @@ func mostUrgent(a, b engine.RequestReport) int {
 	return cmp.Or(a.Deadline.Compare(b.Deadline), cmp.Compare(a.ID, b.ID))
 }
 
-func (c caller) doubtList(query url.Values, omit []string) (pages.Page, error) {
+func (c caller) doubtList(query url.Values, omit func(id string) bool) (pages.Page, error) {
 	page := pages.Page{Title: "In doubt", Tab: "doubts"}
 	doubts, err := c.pageOfDoubts(query.Get("cursor"), defaultPage)
 	if err := c.tolerate(&page, err); err != nil {
@@ -85,7 +90,7 @@ func (c caller) doubtList(query url.Values, omit []string) (pages.Page, error) {
 		list.Older = linkTo("doubts", url.Values{"cursor": {doubts.Cursor}})
 	}
 	for _, call := range doubts.Calls {
-		if slices.Contains(omit, string(call.ID)) {
+		if omit(string(call.ID)) {
 			continue
 		}
 		card, err := c.callCard(call, true)

@@ -6,6 +6,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/turnstate/turnstate/internal/render/display"
 )
@@ -27,6 +28,11 @@ type Field struct {
 	Value string
 	// Literal is set for all but a string: a number with every digit, true, false, null, [] or {}.
 	Literal bool
+}
+
+// Long reports whether the value reads better below its label than beside it.
+func (f Field) Long() bool {
+	return utf8.RuneCountInString(f.Value) > shortValue || strings.Contains(f.Value, "\n")
 }
 
 func argumentsOf(text []byte, onCard bool) Arguments {

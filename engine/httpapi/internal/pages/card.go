@@ -15,7 +15,7 @@ type Request struct {
 	Arguments Arguments
 	// OnCard means that it is in a list, where long text is shortened.
 	OnCard bool
-	// Same is a call with these arguments that has run, or may have.
+	// Same is a call with these arguments that has run or, failing that, may yet.
 	Same *lineage.GatedCall
 	// Again means that this very call was asked for before, and closed.
 	Again bool
@@ -36,8 +36,7 @@ func NewRequest(r engine.RequestReport, recent []lineage.GatedCall, onCard bool)
 			card.Gated, card.Again = true, call.Round > 1 && call.Request == r.ID
 			continue
 		}
-		started := slices.Contains([]negotiation.CallState{negotiation.CallDone, negotiation.CallRunning, negotiation.CallInDoubt}, call.State)
-		if started && card.Same == nil {
+		if card.Same == nil && mayRun(call) || started(call) && (card.Same == nil || !started(*card.Same)) {
 			if other, err := jsonvalue.Canonical(call.Args); err == nil && slices.Equal(own, other) {
 				card.Same = &call
 			}
@@ -47,6 +46,14 @@ func NewRequest(r engine.RequestReport, recent []lineage.GatedCall, onCard bool)
 		}
 	}
 	return card
+}
+
+func started(c lineage.GatedCall) bool {
+	return c.State == negotiation.CallDone || c.State == negotiation.CallRunning || c.State == negotiation.CallInDoubt
+}
+
+func mayRun(c lineage.GatedCall) bool {
+	return c.State == negotiation.CallPending || c.State == negotiation.CallAllowed || c.State == negotiation.CallBlocked
 }
 
 // Pending reports whether it awaits an answer.
@@ -84,13 +91,13 @@ type choice struct {
 type choices struct{ First, More []choice }
 
 var (
-	stopAsking  = choice{negotiation.Deny, "No, and stop asking", "Refuses everything else that is waiting, and allows no more questions until the user's next message."}
+	stopAsking  = choice{negotiation.Deny, "No, and stop asking", "The agent can ask nothing more until this user's next message, and its other waiting calls are refused."}
 	callChoices = choices{
 		First: []choice{
 			{negotiation.AllowOnce, "Approve", "Runs once, exactly as shown."},
 			{negotiation.DenyCall, "Not this one", "The agent may ask for something else."},
 		},
-		More: []choice{stopAsking, {negotiation.DenySession, "No, and block this tool", "Also refuses the tool for the whole session, until someone lifts the block."}},
+		More: []choice{stopAsking, {negotiation.DenySession, "No, and block this tool", "The same, and the tool is refused in this session until someone lifts the block."}},
 	}
 	capabilityChoices = choices{
 		First: []choice{

@@ -8,6 +8,8 @@ const (
 	pageFields = 1000
 	// labelCharacters bounds each name in a label, since every value below it repeats it.
 	labelCharacters = 80
+	// shortValue is how many characters fit beside a label in two lines of a phone.
+	shortValue = 48
 	// maxIndented is the largest text that is indented, which could make it 100 times longer.
 	maxIndented = 32 << 10
 	// maxEarlier is how many other calls a request's page lists.

@@ -31,7 +31,7 @@ var Assets embed.FS
 var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"text": visible, "plain": plain, "shorten": display.Shorten, "asset": assetLink,
 	"when": when, "deadline": deadline, "stamp": stamp,
-	"outcome": outcomeOf, "callState": callStateOf, "turnState": turnStateOf, "choices": choicesOf,
+	"outcome": outcomeOf, "callState": callStateOf, "turnState": turnStateOf, "choices": choicesOf, "started": started,
 }).ParseFS(sources, "templates/*.html"))
 
 // A Page is the frame around one view.

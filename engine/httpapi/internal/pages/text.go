@@ -64,7 +64,7 @@ func timeElement(class string, t time.Time, words string) template.HTML {
 func span(d time.Duration) string {
 	const day = 24 * time.Hour
 	switch {
-	case d < time.Minute:
+	case d < 2*time.Minute:
 		return fmt.Sprintf("%d s", max(0, d/time.Second))
 	case d < time.Hour:
 		return fmt.Sprintf("%d min", d/time.Minute)

@@ -148,14 +148,20 @@ type Notice struct {
 	ID, Tool, Link string
 	// Lost means that what the reader just sent is not what was recorded.
 	Lost bool
+	// Moving means that it is about to change again, so the script should keep asking.
+	Moving bool
 }
 
 // RequestNotice describes a request. Tried is the reader's own decision, if they sent one.
 func RequestNotice(r engine.RequestReport, tried string) Notice {
-	return Notice{outcomeOf(r), string(r.ID), r.Tool, "request?id=" + string(r.ID), tried != "" && tried != string(r.Decision)}
+	n := Notice{Status: outcomeOf(r), ID: string(r.ID), Tool: r.Tool, Link: "request?id=" + string(r.ID)}
+	n.Lost = tried != "" && tried != string(r.Decision)
+	n.Moving = !n.Lost && (r.CallState == negotiation.CallAllowed || r.CallState == negotiation.CallBlocked || r.CallState == negotiation.CallRunning)
+	return n
 }
 
 // CallNotice is [RequestNotice] for a call and a resolution.
 func CallNotice(c lineage.GatedCall, tried string) Notice {
-	return Notice{callStateOf(c), string(c.ID), c.Tool, "call?id=" + string(c.ID), tried != "" && tried != string(c.Resolution)}
+	lost := tried != "" && tried != string(c.Resolution)
+	return Notice{Status: callStateOf(c), ID: string(c.ID), Tool: c.Tool, Link: "call?id=" + string(c.ID), Lost: lost}
 }

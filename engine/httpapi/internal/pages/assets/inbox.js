@@ -17,10 +17,11 @@ const title = document.title;
 
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const openCards = () => all(".card[data-id]:not(.ended)");
+const hasRoom = () => "grows" in cards.dataset && openCards().length < maxOpen;
 const cardOf = (id) => all(".card[data-id]").find((card) => card.dataset.id === id);
 
 function span(s) {
-  if (s < 60) return `${Math.max(0, Math.floor(s))} s`;
+  if (s < 120) return `${Math.max(0, Math.floor(s))} s`;
   if (s < 3600) return `${Math.floor(s / 60)} min`;
   if (s < 2 * 86400) return `${Math.floor(s / 3600)} h`;
   return `${Math.floor(s / 86400)} days`;
@@ -61,7 +62,7 @@ function end(card, notice) {
   card.querySelector(".decide .notice")?.remove();
   card.querySelector(".decide").append(notice);
   card.querySelector("textarea").readOnly = true;
-  for (const box of all(".pick input", card)) box.checked = false;
+  for (const box of all(".pick input", card)) Object.assign(box, { checked: false, disabled: true });
   if (hadFocus) notice.querySelector("a").focus({ preventScroll: true });
 }
 
@@ -71,7 +72,7 @@ function add(card) {
   cards.querySelector(".empty").before(card);
   if (card.getBoundingClientRect().top < innerHeight || toast.textContent) return;
   card.id = `card-${card.dataset.id}`;
-  say("new", "Something new has come.", { href: `#${card.id}`, textContent: "Show it" });
+  say("new", "There is a new one below.", { href: `#${card.id}`, textContent: "Show it" });
   setTimeout(() => say("new", ""), 3 * pollEvery);
 }
 
@@ -86,10 +87,11 @@ function showCounts(page) {
 function merge(page, overrides) {
   for (const notice of all("[data-about]", page)) {
     const card = cardOf(notice.dataset.about);
-    if (card && (overrides || !card.matches(".ended"))) end(card, notice);
+    const old = card?.querySelector(".decide .notice");
+    if (card && (overrides || !old || ("moving" in old.dataset && !old.isEqualNode(notice)))) end(card, notice);
   }
   for (const card of all(".card[data-id]", page)) {
-    if ("grows" in cards.dataset && !cardOf(card.dataset.id) && openCards().length < maxOpen) add(card);
+    if (hasRoom() && !cardOf(card.dataset.id)) add(card);
   }
   showCounts(page);
   showSelected();
@@ -112,7 +114,9 @@ async function load(topic, away, url, options) {
 }
 
 async function poll() {
-  const query = new URLSearchParams(openCards().map((card) => ["id", card.dataset.id]));
+  const followed = [...openCards(), ...all(".card:has([data-moving])")].slice(0, maxOpen);
+  const query = new URLSearchParams(followed.map((card) => ["id", card.dataset.id]));
+  if (!hasRoom()) query.set("full", "1");
   const news = await load("poll", "The server cannot be reached, so this page may be out of date. Trying again…", `${cards.dataset.news}&${query}`);
   if (news) merge(news.page, false);
   setTimeout(poll, document.hidden ? 4 * pollEvery : pollEvery);
@@ -130,7 +134,7 @@ async function send(event) {
   form.ariaBusy = null;
   if (!sent) return;
   if (action.endsWith("page=own")) return location.assign(sent.url);
-  form.reset();
+  if (form.matches(".several")) form.reset();
   merge(sent.page, true);
 }
 
