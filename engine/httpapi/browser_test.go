@@ -1,0 +1,228 @@
+package httpapi
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/turnstate/turnstate/engine"
+	"github.com/turnstate/turnstate/internal/test/testenv"
+	"github.com/turnstate/turnstate/lineage"
+)
+
+// A phone is a narrow tab of headless Chromium, signed in as "ann".
+type phone struct {
+	*gate
+	ctx context.Context
+}
+
+func TestInABrowser(t *testing.T) {
+	t.Parallel()
+	path, err := exec.LookPath("chromium")
+	if err != nil {
+		testenv.Skip(t, "chromium is not installed")
+	}
+	browser, stop := chromedp.NewExecAllocator(t.Context(), append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(path), chromedp.WSURLReadTimeout(patience), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))...)
+	defer stop()
+	browser, stop = chromedp.NewContext(browser)
+	defer stop()
+	if err := chromedp.Do(browser, chromedp.Navigate("about:blank")); err != nil {
+		t.Fatal(err)
+	}
+	for name, job := range map[string]func(phone){
+		"the list updates in place": updatesInPlace, "several are answered at once": answersSeveral,
+		"keys work with no script": worksByKeyboard, "a doubt is resolved": resolvesADoubt,
+		"an outage loses no reason": outlastsAnOutage, "hostile text fits and runs nothing": showsHostileText,
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := newGate(t)
+			ctx, closeTab := chromedp.NewContext(browser)
+			defer closeTab()
+			ctx, cancel := context.WithTimeout(ctx, 2*patience)
+			defer cancel()
+			p := phone{g, ctx}
+			p.do(chromedp.EmulateViewport(360, 740))
+			p.open("")
+			p.do(chromedp.SendKeys(chromedp.CSS("[name=token]"), g.ann+kb.Enter))
+			p.sees("main", "Nothing is waiting")
+			job(p)
+		})
+	}
+}
+
+func (p phone) do(steps ...chromedp.Action[chromedp.Void]) {
+	p.Helper()
+	p.must(chromedp.Do(p.ctx, steps...))
+}
+
+func (p phone) open(page string) {
+	p.Helper()
+	p.do(chromedp.Navigate(p.url + "/" + page))
+}
+
+func (p phone) value(expression string) string {
+	p.Helper()
+	text, err := chromedp.Run(p.ctx, chromedp.Evaluate[string]("String("+expression+")"))
+	p.must(err)
+	return text
+}
+
+// until waits, through page loads too, for an expression to be true.
+func (p phone) until(expression string) {
+	p.Helper()
+	p.eventually(expression, func() bool {
+		holds, err := chromedp.Run(p.ctx, chromedp.Evaluate[bool]("Boolean("+expression+")"))
+		return err == nil && holds
+	})
+}
+
+func (p phone) sees(selector, text string) {
+	p.Helper()
+	p.until(fmt.Sprintf("document.querySelector(%q)?.innerText.includes(%q)", selector, text))
+}
+
+// tap clicks where the element is, once nothing else would take the click.
+func (p phone) tap(selector string) {
+	p.Helper()
+	p.until(fmt.Sprintf(`(e => {
+		e.scrollIntoView({block: "center"});
+		const box = e.getBoundingClientRect();
+		return e.contains(document.elementFromPoint(box.x + box.width/2, box.y + box.height/2));
+	})(document.querySelector(%q))`, selector))
+	p.do(chromedp.Click(chromedp.CSS(selector)))
+}
+
+func card(call lineage.GatedCall, part string) string {
+	return fmt.Sprintf(".card[data-id='%s'] %s", call.Request, part)
+}
+
+func (p phone) expect(call lineage.GatedCall, want string) {
+	p.Helper()
+	r := p.report(call)
+	if got := strings.TrimSpace(fmt.Sprint(r.State, " ", r.Decision, " ", r.By, " ", r.Reason)); got != want {
+		p.Errorf("the request is %q, want %q", got, want)
+	}
+}
+
+func updatesInPlace(p phone) {
+	taken, typed, approved := p.ask(`{"n":1}`, nil), p.ask(`{"n":2}`, nil), p.ask(`{"n":3}`, nil)
+	p.open("")
+	p.do(chromedp.SendKeys(chromedp.CSS(card(typed, "textarea")), "Half a rea"))
+	layout := `[scrollY, ...[...document.querySelectorAll(".card")].slice(0, 3).map(c => c.getBoundingClientRect().bottom), document.activeElement.value]`
+	before := p.value(layout)
+
+	p.answer(taken, "deny_call").is(200)
+	urgent := p.ask(`{"n":"urgent"}`, object{"expires_in": 600})
+	p.sees(card(taken, ".notice"), "Denied")
+	p.sees(card(urgent, ""), "urgent")
+	if after := p.value(layout); after != before {
+		p.Errorf("the page was %s, and is %s", before, after)
+	}
+
+	p.tap(card(approved, "[value=allow_once]"))
+	p.sees(card(approved, ".notice"), "not started yet")
+	p.expect(approved, "approved allow_once ann")
+	p.on(approved, "start", object{"attempt": "a"}).is(200)
+	p.do(chromedp.SendKeys(chromedp.CSS(card(typed, "textarea")), "son"))
+	p.tap(card(typed, "[value=deny_call]"))
+	p.sees(card(typed, ".notice"), "Denied")
+	p.expect(typed, "denied deny_call ann Half a reason")
+	p.sees(card(approved, ".notice"), "It is running")
+	p.until(`document.title.startsWith("(1) ")`)
+}
+
+func answersSeveral(p phone) {
+	a, skipped, b := p.ask(`{"n":1}`, nil), p.ask(`{"n":2}`, nil), p.ask(`{"n":3}`, nil)
+	p.open("")
+	p.tap(card(a, ".pick input"))
+	p.tap(card(b, ".pick input"))
+	p.sees("#several", "(2)")
+	p.tap("#several [value=allow_once]")
+	p.sees(card(a, ".notice"), "Approved")
+	p.sees(card(b, ".notice"), "Approved")
+	p.expect(a, "approved allow_once ann")
+	p.expect(skipped, "pending")
+	p.expect(b, "approved allow_once ann")
+}
+
+func worksByKeyboard(p phone) {
+	_, err := chromedp.Call(p.ctx, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true})
+	p.must(err)
+	call := p.ask(`{}`, nil)
+	p.open("")
+	tabTo := func(selector string) {
+		p.eventually("the focus reaches "+selector, func() bool {
+			p.do(chromedp.KeyEvent(kb.Tab))
+			return p.value(fmt.Sprintf("document.activeElement.matches(%q)", selector)) == "true"
+		})
+	}
+	// Enter chooses nothing, on a selected checkbox or in the reason.
+	tabTo(".pick input")
+	p.do(chromedp.KeyEvent(" "), chromedp.KeyEvent(kb.Enter))
+	tabTo(".decide textarea")
+	p.do(chromedp.KeyEvent("No." + kb.Enter))
+	tabTo(".decide summary")
+	p.do(chromedp.KeyEvent(kb.Enter))
+	tabTo("[value=deny]")
+	p.do(chromedp.KeyEvent(kb.Enter))
+	p.sees("main > .notice", "Denied")
+	p.expect(call, "denied deny ann No.")
+}
+
+func resolvesADoubt(p phone) {
+	call := p.ask(`{}`, nil)
+	p.doubt(call)
+	p.open("")
+	p.tap(".if-doubts a")
+	p.tap(".card footer > a")
+	p.sees("main", "In doubt since")
+	p.tap("[value=not_happened]")
+	p.sees(".card .notice", "It did not happen")
+	if again := p.ask(`{}`, object{"reopen": 1}); p.report(again).State != engine.RequestPending {
+		p.Errorf("asked again, the call is %s", again.State)
+	}
+	p.open("history")
+	p.tap(".filter summary")
+	p.do(chromedp.SendKeys(chromedp.CSS("[name=by]"), "ann"+kb.Enter))
+	p.until(`document.querySelectorAll(".rows li").length == 1 && document.querySelector(".download").href.endsWith("/approvals/history.csv?by=ann")`)
+}
+
+func outlastsAnOutage(p phone) {
+	call, other := p.ask(`{}`, nil), p.ask(`{"n":2}`, nil)
+	p.open("")
+	p.do(chromedp.SendKeys(chromedp.CSS(card(call, "textarea")), "Kept."))
+	p.unreachable.Store(true)
+	p.tap(card(call, "[value=deny_call]"))
+	p.sees("#toast", "The server cannot be reached")
+	p.unreachable.Store(false)
+	p.tap(card(call, "[value=deny_call]"))
+	p.sees(card(call, ".notice"), "Denied")
+	p.expect(call, "denied deny_call ann Kept.")
+
+	p.revoke("ann")
+	p.tap(card(other, "[value=allow_once]"))
+	p.sees("#toast", "You are signed out")
+	p.expect(other, "pending")
+}
+
+func showsHostileText(p phone) {
+	p.ask(`{"`+strings.Repeat("k", 70)+`":`+strings.Repeat("9", 200)+`}`, object{"session": strings.Repeat("s", 200), "tool": strings.Repeat("t", 200)})
+	for _, page := range hostilePages(p.hostileCalls()) {
+		p.open(page)
+		p.sees("main", "<img src=x")
+		if got := p.value(`[document.images.length, document.documentElement.scrollWidth <= innerWidth]`); got != "1,true" {
+			p.Errorf("on %s the count of images, and whether it fits, are %s", page, got)
+		}
+	}
+	p.open("session?id=" + url.QueryEscape(hostile))
+	p.tap(".block button")
+	p.until(`document.querySelector(".timeline") && !document.querySelector(".block")`)
+}
