@@ -145,12 +145,14 @@ func answersSeveral(p phone) {
 	p.tap(card(a, ".pick input"))
 	p.tap(card(b, ".pick input"))
 	p.sees("#several", "(2)")
+	p.do(chromedp.KeyEvent(kb.Enter)) // on a checkbox, it must choose nothing
+	p.do(chromedp.SendKeys(chromedp.CSS("#several textarea"), "Both."))
 	p.tap("#several [value=allow_once]")
 	p.sees(card(a, ".notice"), "Approved")
 	p.sees(card(b, ".notice"), "Approved")
-	p.expect(a, "approved allow_once ann")
+	p.expect(a, "approved allow_once ann Both.")
 	p.expect(skipped, "pending")
-	p.expect(b, "approved allow_once ann")
+	p.expect(b, "approved allow_once ann Both.")
 }
 
 func worksByKeyboard(p phone) {

@@ -126,7 +126,7 @@ async function send(event) {
   const form = event.target;
   if (!form.matches(".decide, .several")) return;
   event.preventDefault();
-  if (form.ariaBusy) return;
+  if (form.ariaBusy || !event.submitter?.name) return;
   form.ariaBusy = "true";
   const action = form.getAttribute("action");
   const body = new URLSearchParams(new FormData(form, event.submitter));
