@@ -277,3 +277,18 @@ func TestReplacingTheConfigsLinkEndsTheCommandAndLosesNothing(t *testing.T) {
 	f.contains(fmt.Sprint(err), "replaced from outside")
 	f.contains(f.person("git config other.key 1; git config made.up; git config -f .git/config.before-replacement made.up"), "after\nbefore\n")
 }
+
+func TestTheConfigReturnsToAWorkspaceThatWasMoved(t *testing.T) {
+	f := atHome(t)
+	f.person("repo .")
+	f.deny(write, gitrepo.Defaults...)
+	f.workspace = f.ws
+	p, finish := f.background("", "")
+	f.must(os.Rename(f.ws, f.ws+"2"))
+	finish()
+	_, err := p.Wait()
+	f.must(errors.Join(err, os.Rename(f.ws+"2", f.ws)))
+	if got := f.person("ls -dF .git/config*"); got != ".git/config\n" {
+		t.Errorf("got %s", got)
+	}
+}

@@ -23,8 +23,14 @@ var (
 		"connection refused", "failed to connect", "couldn't connect", "no such host", "enotfound", "eai_again", "enetunreach", "econnrefused"}
 )
 
-// How shells and env report a program that they cannot find.
-var notFound = regexp.MustCompile(`(?m)([\w.+-]+)['’]?: (?:(?:command )?not found|No such file or directory|Permission denied)|"([\w.+-]+)": executable file not found`)
+// How a shell, env or make, Go, Python and Node name a program that they cannot find.
+var notFound = regexp.MustCompile(strings.Join([]string{
+	`([\w.+-]+): (?:(?:command )?not found|Permission denied)`,
+	`(?:env|make(?:\[\d+\])?): ['‘]?([\w.+-]+)['’]?: No such file`,
+	`"([\w.+-]+)": executable file not found`,
+	`No such file or directory: '([\w.+-]+)'`,
+	`spawn(?:Sync)? ([\w.+-]+) ENOENT`,
+}, "|"))
 
 // How curl, git, Node, Go and pip name a host that they cannot reach. The last
 // group is its port.
@@ -39,17 +45,22 @@ func (l *launch) hint(exitCode int, output string) string {
 	if !b.Negotiable() {
 		return ""
 	}
-	if hint := l.programHint(output); hint != "" {
-		return hint
+	if shows(absentSigns...) || shows(refusedSigns...) {
+		if hint := l.programHint(output); hint != "" {
+			return hint
+		}
 	}
 	if shows("not a git repository") || shows(refusedSigns...) && shows(l.gitSigns()...) {
 		if hint := l.gitHint(); hint != "" {
 			return hint
 		}
 	}
-	switch offline := l.offlineHint(output); {
-	case exitCode != 0 && shows(networkSigns...) && offline != "":
-		return offline
+	if exitCode != 0 && shows(networkSigns...) {
+		if hint := l.offlineHint(output); hint != "" {
+			return hint
+		}
+	}
+	switch {
 	case shows("could not write config file", "could not lock config file"):
 		return "A repository's config and hooks cannot be changed or asked for, since the user's own git obeys them. " +
 			"For one command use git -c NAME=VALUE; otherwise tell the user what to set."
@@ -85,7 +96,7 @@ func (l *launch) gitHint() string {
 // find is on the host's PATH.
 func (l *launch) programHint(output string) string {
 	for _, match := range notFound.FindAllStringSubmatch(output, maxNames) {
-		name := match[1] + match[2]
+		name := strings.Join(match[1:], "")
 		for _, dir := range l.env.list("PATH") {
 			program, err := paths.Resolve(dir, "./"+name)
 			if info, statErr := os.Stat(program); err != nil || statErr != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {

@@ -93,7 +93,7 @@ func (w *Watch) config(name string, before []setting, known bool) {
 	}
 	text, err := read(name)
 	settings, sound := parse(text)
-	if known && (err != nil || !sound || !info.Mode().IsRegular() || stampOf(name).shared) {
+	if err != nil || !sound || !info.Mode().IsRegular() || stampOf(name).shared {
 		w.setAside(name, "it is not a plain config file that can be checked")
 		return
 	}
@@ -160,9 +160,7 @@ func inFolder(name string, do func(dir *safeopen.Dir, base string) error) error 
 // open gives a folder's owner back the permissions that the command took away,
 // which would keep its files from being renamed.
 func (w *Watch) open(dir string) {
-	const all = 0o700
-	info, err := os.Lstat(dir)
-	if err == nil && info.IsDir() && info.Mode()&all != all && w.changed(dir) && w.boundary.Permits(dir, negotiation.Write) {
-		_ = os.Chmod(dir, info.Mode()|all) // setAside reports what follows from a failure
+	if w.changed(dir) && w.boundary.Permits(dir, negotiation.Write) {
+		openToOwner(dir)
 	}
 }

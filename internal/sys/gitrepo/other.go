@@ -24,3 +24,5 @@ func (*Layout) Shelter(negotiation.Boundary) (*Shelter, error) { return new(Shel
 func (*Shelter) Release() {}
 
 func restoreAt(string) {}
+
+func openToOwner(string) {}

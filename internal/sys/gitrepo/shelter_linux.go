@@ -59,9 +59,11 @@ func openFolder(name string) (*os.File, error) {
 	return os.OpenFile(name, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
 }
 
+// sheltered does not go by the folder's name, which the person may have changed.
 func sheltered(folder *os.File) bool {
-	config := folder.Name() + "/config"
-	return paths.Actual(config) != config
+	target := make([]byte, len(paths.SheltersConfig)+1)
+	n, err := unix.Readlinkat(int(folder.Fd()), "config", target)
+	return err == nil && string(target[:n]) == paths.SheltersConfig
 }
 
 // hold takes the shared lock, after moving the config if that is wanted. Another
@@ -92,18 +94,32 @@ func enter(folder *os.File) {
 		return
 	}
 	if unix.Mkdirat(dir, paths.Shelter, 0o700) == nil {
-		// Whoever could change the config must be able to change it there.
-		err := errors.Join(
-			unix.Fchownat(dir, paths.Shelter, int(owner.Uid), int(owner.Gid), unix.AT_SYMLINK_NOFOLLOW),
-			unix.Fchmodat(dir, paths.Shelter, owner.Mode&^unix.S_IFMT, 0),
-			unix.Symlinkat(paths.SheltersConfig, dir, paths.SheltersConfig),
-		)
-		if err == nil && unix.Renameat2(dir, "config", dir, paths.SheltersConfig, unix.RENAME_EXCHANGE) == nil {
+		if exchange(dir, &owner) == nil {
 			return
 		}
 		leave(folder)
 	}
 	_ = unix.Unlinkat(dir, "config.lock", 0) // if it stays, it is swept
+}
+
+// exchange puts a link in the config's place, and the config in the new shelter. It
+// follows no link, since a command that began before the repository may be running.
+func exchange(dir int, owner *unix.Stat_t) error {
+	shelter, err := unix.Openat(dir, paths.Shelter, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(shelter)
+	// Whoever could change the config must be able to change it there.
+	err = errors.Join(
+		unix.Fchown(shelter, int(owner.Uid), int(owner.Gid)),
+		unix.Fchmod(shelter, owner.Mode&^unix.S_IFMT),
+		unix.Symlinkat(paths.SheltersConfig, shelter, "config"),
+	)
+	if err != nil {
+		return err
+	}
+	return unix.Renameat2(dir, "config", shelter, "config", unix.RENAME_EXCHANGE)
 }
 
 // Release is for when the command has ended, or has failed to start.

@@ -1,6 +1,7 @@
 package gitrepo
 
 import (
+	"fmt"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -24,4 +25,19 @@ func stampOf(name string) (s stamp) {
 	}
 	s.changed, s.shared = time.Unix(stat.Ctime.Sec, int64(stat.Ctime.Nsec)), stat.Nlink > 1
 	return s
+}
+
+// openToOwner gives a folder's owner every permission. It follows no link, since a
+// command may be running. What follows from a failure is reported by the caller.
+func openToOwner(dir string) {
+	const all = 0o700
+	fd, err := unix.Openat2(unix.AT_FDCWD, dir, &unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	if err != nil {
+		return
+	}
+	defer unix.Close(fd)
+	var stat unix.Stat_t
+	if unix.Fstat(fd, &stat) == nil && stat.Mode&all != all {
+		_ = unix.Chmod(fmt.Sprint("/proc/self/fd/", fd), stat.Mode&^unix.S_IFMT|all)
+	}
 }
