@@ -198,7 +198,7 @@ func killUnderLoad(s *site) {
 			}
 		})
 	}
-	for range testenv.Count(s, "TURNSTATE_TEST_SERVER_KILLS", 8) {
+	for range testenv.Count(s, "TURNSTATE_SERVER_KILLS", 8) {
 		goal := done.Load() + 10
 		s.eventually("the workers go on", func() bool { return done.Load() >= goal })
 		r.stop(syscall.SIGKILL)
