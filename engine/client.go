@@ -57,13 +57,13 @@ func (e *Engine) consult(ctx context.Context, r *lineage.Request, client Client)
 	if client == nil {
 		return answer, errUnattended
 	}
-	dismiss := func(fault error) (negotiation.Answer, error) {
+	dismiss := func(fault error) error {
 		e.warn(fmt.Errorf("request %s was dismissed: %w", r.ID, fault))
-		return negotiation.Answer{}, errDismissed
+		return errDismissed
 	}
 	defer func() {
 		if p := recover(); p != nil {
-			answer, err = dismiss(fmt.Errorf("the client panicked: %v", p))
+			answer, err = negotiation.Answer{}, dismiss(fmt.Errorf("the client panicked: %v", p))
 		}
 	}()
 	answer, err = client.Ask(ctx, *copyRequest(r))
@@ -71,17 +71,17 @@ func (e *Engine) consult(ctx context.Context, r *lineage.Request, client Client)
 	case errors.Is(err, ErrSuspend):
 		return negotiation.Answer{}, ErrSuspend
 	case err != nil && ctx.Err() == nil:
-		return dismiss(fmt.Errorf("the client failed: %w", err))
+		return negotiation.Answer{}, dismiss(fmt.Errorf("the client failed: %w", err))
 	case err != nil || answer.Decision == "":
 		return negotiation.Answer{}, errDismissed
 	case answer.Decision.Refuses(): // a "no" is not lost to a flaw in its wording
 		answer.Reason, answer.By = storable(answer.Reason, maxReason), storable(answer.By, maxName)
 	}
 	if err := answer.Validate(); err != nil {
-		return dismiss(fmt.Errorf("the client's answer is invalid: %w", err))
+		return negotiation.Answer{}, dismiss(fmt.Errorf("the client's answer is invalid: %w", err))
 	}
 	if !slices.Contains(r.Choices, answer.Decision) {
-		return dismiss(notAChoice(r.ID, r.Choices, answer.Decision))
+		return negotiation.Answer{}, dismiss(notAChoice(r.ID, r.Choices, answer.Decision))
 	}
 	return answer, nil
 }

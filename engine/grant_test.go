@@ -33,9 +33,9 @@ func (r *rig) warnings() <-chan error {
 	return warned
 }
 
-func (r *rig) allows(session requestlog.SessionID, x negotiation.Expansion) negotiation.Verdict {
+func (r *rig) allows(x negotiation.Expansion) negotiation.Verdict {
 	r.Helper()
-	b, err := r.Boundary(r.ctx, session)
+	b, err := r.Boundary(r.ctx, "s")
 	r.ok(err)
 	verdict, _ := b.Judge(x)
 	return verdict
@@ -74,7 +74,7 @@ func TestARetriedTurnBringsBackNoGrant(t *testing.T) {
 	turn.Change.Lift, turn.Change.Deny = deploying("staging"), deploying("test")
 	_, err = r.Begin(r.ctx, turn)
 	r.ok(err)
-	r.same([]any{r.allows("s", deploying("production")), r.allows("s", deploying("staging")), r.allows("s", deploying("test"))}, "[askable conflict conflict]")
+	r.same([]any{r.allows(deploying("production")), r.allows(deploying("staging")), r.allows(deploying("test"))}, "[askable conflict conflict]")
 	r.same(strings.Contains((<-warned).Error(), "is a retry, so it grants nothing"), "true")
 }
 
@@ -162,11 +162,11 @@ func TestRulesFollowEachWorkspaceAndNoLinkInIt(t *testing.T) {
 	_, err := r.Begin(r.ctx, engine.Turn{Session: "s", Workspace: work})
 	r.ok(err)
 	for name, want := range map[string]string{work + "/.env": "conflict", r.workspace + "/shared/x": "covered", secret + "/key": "askable"} {
-		r.same(r.allows("s", paths(negotiation.Read, negotiation.Exact, name)), want)
+		r.same(r.allows(paths(negotiation.Read, negotiation.Exact, name)), want)
 	}
 	r.config.Policy.Rules = negotiation.Rules{}
 	r.restart()
-	r.same(r.allows("s", paths(negotiation.Read, negotiation.Exact, r.workspace+"/shared/x")), "askable")
+	r.same(r.allows(paths(negotiation.Read, negotiation.Exact, r.workspace+"/shared/x")), "askable")
 }
 
 func TestASessionWithNoWorkspace(t *testing.T) {
@@ -226,7 +226,7 @@ func TestApprovalsCostTheSameHoweverManyCameBefore(t *testing.T) {
 	r.restart()
 	after, err := r.Boundary(r.ctx, "s")
 	r.ok(err)
-	r.same([]any{after.Equal(before), r.allows("s", deploying("2")), r.allows("s", deploying("3")), r.allows("s", deploying("5"))}, "[true askable askable covered]")
+	r.same([]any{after.Equal(before), r.allows(deploying("2")), r.allows(deploying("3")), r.allows(deploying("5"))}, "[true askable askable covered]")
 	for _, f := range r.frames("s")[250:] {
 		if len(f.Bytes()) > 400 {
 			t.Fatalf("record %d is %d bytes", f.Seq(), len(f.Bytes()))
