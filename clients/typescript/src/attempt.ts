@@ -1,0 +1,71 @@
+import { type Connection, hasCode } from "./connection.js";
+import { NotRecorded, TurnstateError } from "./errors.js";
+import { encode } from "./json.js";
+import type { Call, CallStatus } from "./wire.js";
+
+/** Milliseconds to spend on giving back a call whose start was cut off. */
+const releaseTimeout = 3000;
+
+/** One try at running a call. Its random id lets the server tell a retry from a rival. */
+export class Attempt {
+  readonly #id = crypto.randomUUID();
+  readonly #connection: Connection;
+  readonly #call: Call;
+
+  constructor(connection: Connection, call: Call) {
+    this.#connection = connection;
+    this.#call = call;
+  }
+
+  /** Reports whether this attempt has won the call. Only then may the tool run. */
+  async start(lease?: number, signal?: AbortSignal): Promise<boolean> {
+    signal?.throwIfAborted();
+    try {
+      const { state } = await this.#send("start", { lease }, signal);
+      if (state !== "running") throw unknownState(state);
+      return true;
+    } catch (error) {
+      if (hasCode(error, "not_allowed")) return false;
+      // The start may have been recorded all the same. The tool has not run, so say that, and spare a person the
+      // doubt. If this fails too, the call was not ours or it falls into doubt, and either is safe.
+      await this.#send("finish", { status: "not_happened" }, AbortSignal.timeout(releaseTimeout)).catch(() => null);
+      throw error;
+    }
+  }
+
+  /**
+   * Records how the call went, with the result if it can be stored. It takes no signal, since the tool has run.
+   * `outcome` is what the caller would lose if it fails.
+   */
+  async finish(status: CallStatus | "not_happened", result: unknown, outcome: unknown): Promise<void> {
+    try {
+      await this.#send("finish", { status, result: storable(result) }).catch((error: unknown) => {
+        if (!hasCode(error, "too_large", "invalid", "limit")) throw error;
+        return this.#send("finish", { status });
+      });
+    } catch (cause) {
+      throw new NotRecorded(this.#call, outcome, cause);
+    }
+  }
+
+  #send(step: "start" | "finish", body: object, signal?: AbortSignal): Promise<Call> {
+    const path = `/v1/calls/${encodeURIComponent(this.#call.call)}/${step}`;
+    return this.#connection.send(path, { attempt: this.#id, ...body }, { signal });
+  }
+}
+
+/** The server's limit on a result. It may hang up on a body far over that, so such a result is never sent. */
+const maxResultBytes = 1 << 20;
+
+function storable(result: unknown): unknown {
+  try {
+    return new Blob([encode(result)]).size <= maxResultBytes ? result : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+export function unknownState(state: unknown): TurnstateError {
+  const message = `turnstate gave the unexpected state ${JSON.stringify(state)}, so the tool was not run.`;
+  return new TurnstateError("bad_reply", `${message} Check the url, or upgrade this client.`);
+}

@@ -1,0 +1,164 @@
+// What every adapter promises, on the real framework and the real server.
+
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { after, describe, test } from "node:test";
+import { InDoubt, NotRecorded, TurnstateError } from "turnstate";
+import { effects, forkAgents, runAgent } from "./support/agent.js";
+import { awayFrom, loseFirstReplies, proxy } from "./support/proxy.js";
+import { Server, until } from "./support/server.js";
+
+const shared = await Server.start();
+after(() => shared.stop());
+
+const refund = (amount) => ["refund", { order: "A", amount }];
+const paid = (amount) => JSON.stringify({ paid: amount });
+const stoppedBy = (Class, code) => (error) => Class.find(error)?.code === code;
+let sessions = 0;
+
+for (const framework of ["ai", "openai-agents", "langchain"]) {
+  /** Returns a job in a new session. */
+  function scenario(steps, options = {}, server = shared) {
+    const session = `chat-${++sessions}`;
+    const gate = { url: server.url, token: server.token, session, ...options };
+    return { session, job: { framework, dir: join(server.dir, session), key: "msg-1", steps, gate } };
+  }
+
+  describe(framework, { concurrency: true, timeout: 300_000 }, () => {
+    test("after a no, other words and another tool prompt nobody", async () => {
+      const { session, job } = scenario([[refund(100)], [refund(99)], [["credit", { order: "A", amount: 100 }]]]);
+      const [{ heard }] = await Promise.all([runAgent(job), shared.answer(session, "deny", "Too late.")]);
+      assert.equal(heard.length, 3);
+      for (const words of heard) assert.match(words, /denied.*Too late/);
+      assert.equal((await shared.requests(session)).length, 1);
+      assert.deepEqual(effects(job), []);
+    });
+
+    test("a no survives a kill and the message sent again, and a new message may ask", async () => {
+      const { session, job } = scenario([[refund(5)]]);
+      const [ends] = await Promise.all([forkAgents({ ...job, fault: "kill after tool" }), shared.answer(session, "deny")]);
+      assert.deepEqual(ends, ["SIGKILL"]);
+      assert.match((await runAgent({ ...job, forget: true })).heard[0], /denied/);
+      assert.equal((await shared.requests(session)).length, 1);
+
+      const next = runAgent({ ...job, key: "msg-2", forget: true });
+      const { call } = await shared.answer(session, "allow_once");
+      assert.deepEqual((await next).heard, [paid(5)]);
+      assert.deepEqual(effects(job), [{ tool: "refund", args: { order: "A", amount: 5 }, callId: call }]);
+    });
+
+    test("killed inside the tool, it is in doubt and stops every later run", async () => {
+      const { session, job } = scenario([[refund(5)]], { lease: 1 });
+      const [ends] = await Promise.all([forkAgents({ ...job, fault: "kill in tool" }), shared.answer(session, "allow_once")]);
+      assert.deepEqual(ends, ["SIGKILL"]);
+      const again = { ...job, forget: true };
+      await assert.rejects(runAgent(again), stoppedBy(InDoubt, "in_doubt"));
+      const unasked = { ...again, steps: [[refund(6)]], gate: { ...job.gate, ask: false } };
+      await assert.rejects(runAgent(unasked), stoppedBy(InDoubt, "blocked"));
+
+      await runAgent({ ...again, key: "msg-2", steps: [] }); // the chat goes on
+      await assert.rejects(runAgent({ ...again, key: "msg-2" }), stoppedBy(InDoubt, "in_doubt"));
+      await assert.rejects(runAgent({ ...again, key: "msg-2", suspend: true }), stoppedBy(InDoubt, "in_doubt"));
+      assert.equal(effects(job).length, 1);
+    });
+
+    test("killed after the tool, its result is replayed", async () => {
+      const { session, job } = scenario([[refund(5)]]);
+      const [ends] = await Promise.all([forkAgents({ ...job, fault: "kill after tool" }), shared.answer(session, "allow_once")]);
+      assert.deepEqual(ends, ["SIGKILL"]);
+      assert.deepEqual((await runAgent({ ...job, forget: true })).heard, [paid(5)]);
+      assert.equal(effects(job).length, 1);
+    });
+
+    test("it suspends, the server restarts, and two new workers race to finish the turn", async (t) => {
+      const server = await Server.start();
+      t.after(() => server.stop());
+      const { session, job } = scenario([[refund(5), refund(6)]], {}, server);
+      assert.equal((await runAgent({ ...job, suspend: true })).suspended, 2);
+      await server.kill();
+      await server.listen();
+      const requests = await server.pending(session, 2);
+      for (const { request, args } of requests) await server.approver.answer(request, args.amount === 5 ? "allow_once" : "deny_call");
+
+      const resumed = { ...job, suspend: true, resume: true, gate: { ...job.gate, url: server.url } };
+      for (const { heard, suspended } of await forkAgents(resumed, 2)) {
+        assert.equal(suspended, 0);
+        assert.match(heard.toSorted().join("\n"), /^The user denied.*\n\{"paid":5\}$/);
+      }
+      assert.equal(effects(job).length, 1);
+    });
+
+    test("resuming the framework approves nothing", async () => {
+      const { session, job } = scenario([[refund(5)]]);
+      await runAgent({ ...job, suspend: true });
+      const [, { heard }] = await Promise.all([shared.answer(session, "deny"), runAgent({ ...job, resume: true })]);
+      assert.match(heard[0], /denied/);
+      assert.deepEqual(effects(job), []);
+    });
+
+    test("a timeout is not a no, and the model may ask again", async () => {
+      const { session, job } = scenario([[refund(5)], [refund(5)]], { expiresIn: 1 });
+      const { heard } = await runAgent(job);
+      assert.equal(heard.length, 2);
+      for (const words of heard) assert.match(words, /nobody answered in time\. Nobody said no/);
+      assert.deepEqual((await shared.requests(session)).map(({ closure }) => closure), ["timed_out", "timed_out"]);
+    });
+
+    test("three calls of one step are all pending at once", async () => {
+      const { session, job } = scenario([[refund(1), refund(2), refund(3)]]);
+      const running = runAgent(job);
+      for (const { request } of await shared.pending(session, 3)) await shared.approver.answer(request, "allow_once");
+      assert.deepEqual((await running).heard.toSorted(), [paid(1), paid(2), paid(3)]);
+    });
+
+    test("with a reply lost at each step, the tool runs once", async (t) => {
+      const lost = new Set();
+      const { session, job } = scenario([[refund(5)]], { url: await proxy(t, shared, loseFirstReplies(lost)) });
+      const [{ heard }] = await Promise.all([runAgent(job), shared.answer(session, "allow_once")]);
+      assert.deepEqual(heard, [paid(5)]);
+      assert.equal(effects(job).length, 1);
+      assert.deepEqual([...new Set([...lost].map((request) => request.split(" ")[0]))], ["turns", "calls", "start", "finish"]);
+    });
+
+    for (const step of ["turns", "calls", "start", "finish"]) {
+      test(`with the server away from ${step} on, the run stops`, async (t) => {
+        const { job } = scenario([[refund(5)]], { url: await proxy(t, shared, awayFrom(step)), retryFor: 0.2, ask: false });
+        const ran = step === "finish";
+        await assert.rejects(runAgent(job), ran ? stoppedBy(NotRecorded, "not_recorded") : stoppedBy(TurnstateError, "unreachable"));
+        assert.equal(effects(job).length, ran ? 1 : 0);
+      });
+    }
+
+    test("a tool's exception is unknown, and not a success", async () => {
+      const { job } = scenario([[refund(5)]], { ask: false });
+      const first = runAgent({ ...job, fault: "throw" });
+      if (framework === "langchain") await assert.rejects(first, /the bank hung up/);
+      else assert.match((await first).heard[0], /the bank hung up|An error occurred/);
+      assert.match((await runAgent({ ...job, forget: true })).heard[0], /unknown whether it took effect/);
+      assert.equal(effects(job).length, 1);
+    });
+
+    test("the model hears why a tool failed, also when it asks again", async () => {
+      const { job } = scenario([[refund(5)], [refund(5)]], { ask: false });
+      const { heard } = await runAgent({ ...job, fault: "fail" });
+      assert.match(heard[0], /the card has expired/);
+      assert.match(heard[1], /has run, and failed.*the card has expired/);
+      assert.equal(effects(job).length, 1);
+    });
+
+    test("aborting the run ends its wait, and leaves the request pending", async (t) => {
+      let waiting = false;
+      const url = await proxy(t, shared, (_step, body, forward) => {
+        waiting ||= "wait" in body;
+        return forward();
+      });
+      const { session, job } = scenario([[refund(5)]], { url });
+      const controller = new AbortController();
+      const running = runAgent(job, { signal: controller.signal });
+      await until(() => waiting);
+      controller.abort();
+      await assert.rejects(running, /abort/i);
+      assert.equal((await shared.requests(session, "pending")).length, 1);
+    });
+  });
+}

@@ -1,0 +1,185 @@
+import assert from "node:assert/strict";
+import { after, describe, mock, test } from "node:test";
+import { inspect } from "node:util";
+import { AlreadyRan, Closed, Denied, Failed, InDoubt, NotHappened, NotRecorded, Pending, Turnstate } from "turnstate";
+import { proxy } from "./support/proxy.js";
+import { Server } from "./support/server.js";
+
+const server = await Server.start();
+after(() => server.stop());
+
+let sessions = 0;
+const begin = (client, turn) =>
+  new Turnstate({ url: server.url, token: server.token, ...client }).turn({ session: `chat-${++sessions}`, key: "msg-1", ...turn });
+const never = () => assert.fail("the tool ran");
+const throwing = (error) => () => Promise.reject(error);
+const unasked = { ask: false };
+
+describe("a turn", { concurrency: true, timeout: 300_000 }, () => {
+  test("runs the tool once, with the arguments that the approver saw", async () => {
+    const turn = await begin({}, { input: "Refund order A." });
+    const args = { order: "A", amount: 5 };
+    const paying = turn.call("refund", args, (sent, { callId }) => ({ sent, callId }), { summary: "Pay 5." });
+    args.amount = 500;
+    const request = await server.answer(turn.session, "allow_once");
+    const expected = { sent: { order: "A", amount: 5 }, callId: request.call };
+    assert.deepEqual([request.args, request.input, request.summary], [expected.sent, "Refund order A.", "Pay 5."]);
+    assert.deepEqual(await paying, expected);
+    assert.deepEqual(await turn.call("refund", { amount: 5, order: "A" }, never), expected);
+    assert.equal(await turn.call("refund", expected.sent, () => "again", { key: "second", ask: false }), "again");
+    assert.equal((await turn.end()).status, "completed");
+    await assert.rejects(turn.call("refund", {}, never), { name: "Closed", code: "turn_over" });
+  });
+
+  test("lets one of many racing calls run, and gives all of them its result", async () => {
+    const turn = await begin();
+    const run = mock.fn(() => "paid");
+    const results = await Promise.all(Array.from({ length: 8 }, () => turn.call("refund", {}, run, unasked)));
+    assert.deepEqual(results, Array(8).fill("paid"));
+    assert.equal(run.mock.callCount(), 1);
+  });
+
+  test("suspends, and a yes can be taken back", async () => {
+    const turn = await begin();
+    await assert.rejects(turn.call("refund", {}, never, { suspend: true }), Pending);
+    const { request } = await server.answer(turn.session, "allow_once");
+    await server.approver.answer(request, "deny_session", { reason: "No refunds." });
+    await assert.rejects(turn.call("refund", {}, never), (error) => error instanceof Denied && error.call.by === "ann");
+    const next = await begin({}, { session: turn.session, key: "msg-2" });
+    await assert.rejects(next.call("refund", {}, never), { name: "Denied", code: "forbidden" });
+  });
+
+  test("reopens a round only after it has reported the closure", async () => {
+    const first = await begin();
+    await assert.rejects(first.call("refund", {}, never, { expiresIn: 1 }), Closed);
+    const rejoined = await begin({}, { session: first.session });
+    assert.equal((await rejoined.ask("refund", {})).state, "closed");
+    const twins = [1, 2].map(() => assert.rejects(rejoined.call("refund", {}, never, { suspend: true }), Closed));
+    await Promise.all(twins);
+    assert.equal((await server.requests(first.session)).length, 1);
+    const [paid] = await Promise.all([rejoined.call("refund", {}, () => "paid"), server.answer(first.session, "allow_once")]);
+    assert.equal(paid, "paid");
+  });
+
+  test("records what a tool throws, and throws it again", async () => {
+    const turn = await begin();
+    for (const [tool, error, status] of [["a", new Error("secret"), "unknown"], ["b", new Failed("expired"), "failed"]]) {
+      await assert.rejects(turn.call(tool, {}, throwing(error), unasked), (thrown) => thrown === error);
+      await assert.rejects(turn.call(tool, {}, never), AlreadyRan);
+      const call = await turn.ask(tool, {});
+      assert.deepEqual([call.status, call.result], [status, status === "failed" ? "expired" : undefined]);
+    }
+    await assert.rejects(turn.call("c", {}, throwing(new NotHappened()), unasked), NotHappened);
+    await assert.rejects(turn.call("c", {}, never, { ...unasked, suspend: true }), Pending);
+  });
+
+  test("returns a result that cannot be stored, and finishes the call without it", async () => {
+    const turn = await begin();
+    const cycle = {};
+    cycle.self = cycle;
+    const deep = JSON.parse("[".repeat(100) + "]".repeat(100));
+    for (const [n, result] of ["x".repeat(3 << 20), 5n, cycle, new Map([[1, 2]]), NaN, () => {}, "\ud800", deep].entries()) {
+      assert.equal(await turn.call("read", { n }, () => result, unasked), result);
+      await assert.rejects(turn.call("read", { n }, never), (error) => error instanceof AlreadyRan && error.call.status === "succeeded");
+    }
+  });
+
+  test("replays an empty result", async () => {
+    const turn = await begin();
+    for (const [n, result] of [undefined, null, false, 0, ""].entries()) {
+      assert.equal(await turn.call("read", { n }, () => result, unasked), result);
+      assert.equal(await turn.call("read", { n }, never), result ?? null);
+    }
+  });
+
+  test("that cannot begin yet begins once the last turn's call is over", async () => {
+    const first = await begin();
+    let next;
+    const run = async () => {
+      next = await begin({}, { session: first.session, key: "msg-2" });
+      await assert.rejects(next.call("refund", {}, never), (error) => error instanceof InDoubt && error.code === "busy");
+    };
+    await first.call("refund", {}, run, unasked);
+    assert.equal(await next.call("refund", {}, () => "paid", unasked), "paid");
+  });
+
+  test("refuses bad input, and says what is wrong", async () => {
+    for (const missing of [undefined, "", 7]) {
+      await assert.rejects(begin({}, { key: missing }), /key must be your own id/);
+      await assert.rejects(begin({}, { session: missing }), /session must be your own id/);
+    }
+    assert.throws(() => begin({ url: "localhost:7420" }), /url must be/);
+    assert.throws(() => begin({ token: undefined }), /turnstate token create/);
+    await assert.rejects(begin({ token: "wrong" }), { code: "unauthorized" });
+    await assert.rejects(begin({ token: server.approverToken }), { code: "wrong_role" });
+
+    const turn = await begin({ url: `${server.url}/`, token: `${server.token}\r\n` }, { input: "one" });
+    await assert.rejects(begin({}, { session: turn.session, input: "two" }), { code: "key_reused" });
+    await assert.rejects(turn.call("refund", { amount: NaN }, never), /"amount" is not a JSON value/);
+    await assert.rejects(turn.call("refund", [], never), { code: "invalid" });
+    await assert.rejects(turn.call("refund", {}, never, { ...unasked, lease: 0 }), { code: "invalid" });
+    assert.ok(!(JSON.stringify(turn) + inspect(turn, { depth: null })).includes(server.token));
+  });
+});
+
+describe("a reply that goes wrong", { concurrency: true, timeout: 300_000 }, () => {
+  const json = (status, body) => ({ status, body: JSON.stringify(body) });
+
+  for (const [name, at, reply] of [
+    ["an unknown state", "calls", json(200, { call: "c", state: "approved" })],
+    ["a login page", "start", { status: 200, body: "<html>" }],
+    ["a start that is not running", "start", json(200, {})],
+    ["a redirect", "start", { status: 307, headers: { location: "/v1/turns" } }],
+  ]) {
+    test(`${name} is neither a yes nor a no`, async (t) => {
+      const url = await proxy(t, server, async (step, _body, forward) => (step === at ? reply : forward()));
+      await assert.rejects((await begin({ url })).call("refund", {}, never, unasked), { name: "TurnstateError", code: "bad_reply" });
+    });
+  }
+
+  test("a 502, a 503 and a server that can hold no reply are retried", async (t) => {
+    const faults = [{ status: 502, body: "Bad Gateway" }, json(503, { code: "unavailable" })];
+    const full = Promise.withResolvers();
+    const url = await proxy(t, server, async (_step, body, forward) => {
+      if (!body.wait) return faults.pop() ?? forward();
+      full.resolve();
+      return json(429, { code: "limit" });
+    });
+    const turn = await begin({ url });
+    const paying = turn.call("refund", {}, () => "paid");
+    await full.promise;
+    await server.answer(turn.session, "allow_once");
+    assert.equal(await paying, "paid");
+  });
+
+  test("a start whose replies are all lost is given back, and leaves no doubt", async (t) => {
+    const url = await proxy(t, server, async (step, _body, forward) => {
+      const reply = await forward();
+      if (step === "finish") released.resolve();
+      return step === "start" ? undefined : reply;
+    });
+    const released = Promise.withResolvers();
+    const turn = await begin({ url, retryFor: 0 });
+    await assert.rejects(turn.call("refund", {}, never, unasked), { code: "unreachable" });
+    await released.promise;
+    assert.equal((await turn.ask("refund", {})).closure, "not_happened");
+  });
+
+  test("a finish that fails does not lose the result", async (t) => {
+    const url = await proxy(t, server, async (step, _body, forward) => (step === "finish" ? undefined : forward()));
+    const turn = await begin({ url, retryFor: 0 });
+    await assert.rejects(turn.call("refund", {}, () => "paid", unasked), (error) => error instanceof NotRecorded && error.outcome === "paid");
+  });
+
+  test("an abort ends the retries, but not the finish of a tool that ran", async (t) => {
+    const retrying = new AbortController();
+    const url = await proxy(t, server, async () => retrying.abort(new Error("left")));
+    await assert.rejects(begin({ url, retryFor: Infinity }, { signal: retrying.signal }), /left/);
+
+    const running = new AbortController();
+    const turn = await begin();
+    const run = (_args, { signal }) => (running.abort(), signal.aborted);
+    assert.equal(await turn.call("refund", {}, run, { ...unasked, signal: running.signal }), true);
+    assert.equal((await turn.ask("refund", {})).status, "succeeded");
+  });
+});
