@@ -18,7 +18,11 @@ export interface Notice {
 type ContextOf<T> = T extends Tool<any, any, infer Context> ? Context : never;
 
 export type Guarded<Tools extends ToolSet> = {
-  [Name in keyof Tools]: Tool<InferToolInput<Tools[Name]>, InferToolOutput<Tools[Name]> | Notice, ContextOf<Tools[Name]>>;
+  [Name in keyof Tools]: Tool<
+    InferToolInput<Tools[Name]>,
+    InferToolOutput<Tools[Name]> | Notice,
+    ContextOf<Tools[Name]>
+  >;
 };
 
 type AnyTool = Tool<unknown, unknown>;
@@ -97,7 +101,11 @@ export function resume(tools: ToolSet, messages: ModelMessage[]): ModelMessage[]
     if (part.type === "tool-approval-response") open.delete(part.approvalId);
   }
   if (open.size === 0) return messages;
-  const content = [...open].map((approvalId) => ({ type: "tool-approval-response" as const, approvalId, approved: true }));
+  const content = [...open].map((approvalId) => ({
+    type: "tool-approval-response" as const,
+    approvalId,
+    approved: true,
+  }));
   // The SDK acts only on the responses in the last message, which may already hold the app's own.
   const last = messages.at(-1);
   if (last?.role === "tool") return messages.with(-1, { ...last, content: [...last.content, ...content] });

@@ -53,12 +53,12 @@ export class Approver {
     return this.#connection.send(`/v1/calls/${encodeURIComponent(callId)}/resolve`, { resolution, reason }, { signal });
   }
 
-  async *#list<Name extends string, Item>(
-    name: Name,
+  async *#list<Item>(
+    name: "requests" | "calls",
     filter: Record<string, Date | string | undefined>,
     signal?: AbortSignal,
   ): AsyncGenerator<Item> {
-    type Page = Record<Name, Item[]> & { cursor?: string };
+    type Page = Record<typeof name, Item[]> & { cursor?: string };
     const query = new URLSearchParams();
     for (const [field, value] of Object.entries(filter)) {
       if (value !== undefined) query.set(field, value instanceof Date ? value.toISOString() : value);

@@ -42,7 +42,13 @@ export function guard<Context = unknown>(
       return { content: reply.content, artifact: reply.artifact as unknown };
     };
     const settings = { ...options, signal: runtime.signal };
-    const stored = await callTool(turnOf(turn, runtime.context as Context), toolCall.name, toolCall.args, run, settings);
+    const stored = await callTool(
+      turnOf(turn, runtime.context as Context),
+      toolCall.name,
+      toolCall.args,
+      run,
+      settings,
+    );
     return reply ?? new ToolMessage({ ...(stored as Stored), name: toolCall.name, tool_call_id: toolCall.id ?? "" });
   };
 

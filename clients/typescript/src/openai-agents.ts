@@ -48,7 +48,10 @@ export function guardedTool<Parameters extends ToolInputParameters = undefined, 
   return tool({ ...definition, ...guarded } as ToolOptions<Parameters, Context>);
 }
 
-function check(definition: Partial<Record<"name" | "execute" | "outputSchema" | "needsApproval", unknown>>, suspend = false) {
+function check(
+  definition: Partial<Record<"name" | "execute" | "outputSchema" | "needsApproval", unknown>>,
+  suspend = false,
+) {
   if (typeof definition.execute !== "function" || !definition.name) {
     throw new TypeError("guardedTool takes what you would pass to tool(), with a name, and not a tool that is built.");
   }

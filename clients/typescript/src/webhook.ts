@@ -53,7 +53,7 @@ function decodeAll(prefix: string, text = ""): Uint8Array<ArrayBuffer>[] {
 }
 
 function header(headers: Webhook["headers"], name: string): string {
-  const entries = Symbol.iterator in headers ? [...(headers as Headers)] : Object.entries(headers);
+  const entries = Symbol.iterator in headers ? [...headers] : Object.entries(headers);
   const value = entries.find(([given]) => given.toLowerCase() === name)?.[1];
   if (typeof value !== "string") throw rejected(`it has no ${name} header`);
   return value;

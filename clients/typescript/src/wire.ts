@@ -1,16 +1,7 @@
 // The objects that the server sends, with its own field names. Times are RFC 3339.
 
 export type CallState =
-  | "done"
-  | "running"
-  | "in_doubt"
-  | "denied"
-  | "turn_over"
-  | "forbidden"
-  | "closed"
-  | "pending"
-  | "blocked"
-  | "allowed";
+  "done" | "running" | "in_doubt" | "denied" | "turn_over" | "forbidden" | "closed" | "pending" | "blocked" | "allowed";
 
 export type CallStatus = "succeeded" | "failed" | "unknown";
 

@@ -36,7 +36,10 @@ for (const framework of ["ai", "openai-agents", "langchain"]) {
 
     test("a no survives a kill and the message sent again, and a new message may ask", async () => {
       const { session, job } = scenario([[refund(5)]]);
-      const [ends] = await Promise.all([forkAgents({ ...job, fault: "kill after tool" }), shared.answer(session, "deny")]);
+      const [ends] = await Promise.all([
+        forkAgents({ ...job, fault: "kill after tool" }),
+        shared.answer(session, "deny"),
+      ]);
       assert.deepEqual(ends, ["SIGKILL"]);
       assert.match((await runAgent({ ...job, forget: true })).heard[0], /denied/);
       assert.equal((await shared.requests(session)).length, 1);
@@ -49,7 +52,10 @@ for (const framework of ["ai", "openai-agents", "langchain"]) {
 
     test("killed inside the tool, it is in doubt and stops every later run", async () => {
       const { session, job } = scenario([[refund(5)]], { lease: 1 });
-      const [ends] = await Promise.all([forkAgents({ ...job, fault: "kill in tool" }), shared.answer(session, "allow_once")]);
+      const [ends] = await Promise.all([
+        forkAgents({ ...job, fault: "kill in tool" }),
+        shared.answer(session, "allow_once"),
+      ]);
       assert.deepEqual(ends, ["SIGKILL"]);
       const again = { ...job, forget: true };
       await assert.rejects(runAgent(again), stoppedBy(InDoubt, "in_doubt"));
@@ -64,7 +70,10 @@ for (const framework of ["ai", "openai-agents", "langchain"]) {
 
     test("killed after the tool, its result is replayed", async () => {
       const { session, job } = scenario([[refund(5)]]);
-      const [ends] = await Promise.all([forkAgents({ ...job, fault: "kill after tool" }), shared.answer(session, "allow_once")]);
+      const [ends] = await Promise.all([
+        forkAgents({ ...job, fault: "kill after tool" }),
+        shared.answer(session, "allow_once"),
+      ]);
       assert.deepEqual(ends, ["SIGKILL"]);
       assert.deepEqual((await runAgent({ ...job, forget: true })).heard, [paid(5)]);
       assert.equal(effects(job).length, 1);
@@ -78,7 +87,8 @@ for (const framework of ["ai", "openai-agents", "langchain"]) {
       await server.kill();
       await server.listen();
       const requests = await server.pending(session, 2);
-      for (const { request, args } of requests) await server.approver.answer(request, args.amount === 5 ? "allow_once" : "deny_call");
+      for (const { request, args } of requests)
+        await server.approver.answer(request, args.amount === 5 ? "allow_once" : "deny_call");
 
       const resumed = { ...job, suspend: true, resume: true, gate: { ...job.gate, url: server.url } };
       for (const { heard, suspended } of await forkAgents(resumed, 2)) {
@@ -101,7 +111,10 @@ for (const framework of ["ai", "openai-agents", "langchain"]) {
       const { heard } = await runAgent(job);
       assert.equal(heard.length, 2);
       for (const words of heard) assert.match(words, /nobody answered in time\. Nobody said no/);
-      assert.deepEqual((await shared.requests(session)).map(({ closure }) => closure), ["timed_out", "timed_out"]);
+      assert.deepEqual(
+        (await shared.requests(session)).map(({ closure }) => closure),
+        ["timed_out", "timed_out"],
+      );
     });
 
     test("three calls of one step are all pending at once", async () => {
@@ -117,14 +130,24 @@ for (const framework of ["ai", "openai-agents", "langchain"]) {
       const [{ heard }] = await Promise.all([runAgent(job), shared.answer(session, "allow_once")]);
       assert.deepEqual(heard, [paid(5)]);
       assert.equal(effects(job).length, 1);
-      assert.deepEqual([...new Set([...lost].map((request) => request.split(" ")[0]))], ["turns", "calls", "start", "finish"]);
+      assert.deepEqual(
+        [...new Set([...lost].map((request) => request.split(" ")[0]))],
+        ["turns", "calls", "start", "finish"],
+      );
     });
 
     for (const step of ["turns", "calls", "start", "finish"]) {
       test(`with the server away from ${step} on, the run stops`, async (t) => {
-        const { job } = scenario([[refund(5)]], { url: await proxy(t, shared, awayFrom(step)), retryFor: 0.2, ask: false });
+        const { job } = scenario([[refund(5)]], {
+          url: await proxy(t, shared, awayFrom(step)),
+          retryFor: 0.2,
+          ask: false,
+        });
         const ran = step === "finish";
-        await assert.rejects(runAgent(job), ran ? stoppedBy(NotRecorded, "not_recorded") : stoppedBy(TurnstateError, "unreachable"));
+        await assert.rejects(
+          runAgent(job),
+          ran ? stoppedBy(NotRecorded, "not_recorded") : stoppedBy(TurnstateError, "unreachable"),
+        );
         assert.equal(effects(job).length, ran ? 1 : 0);
       });
     }

@@ -51,7 +51,8 @@ test("a doubt ends a run of one step, and a stream, before the model is called a
 
     const streamed = settings(tools);
     await assert.rejects(async () => {
-      for await (const part of streamText({ ...streamed, onError() {} }).fullStream) if (part.type === "error") throw part.error;
+      for await (const part of streamText({ ...streamed, onError() {} }).fullStream)
+        if (part.type === "error") throw part.error;
     }, InDoubt);
     assert.deepEqual(streamed.model.heard, []);
   };
@@ -65,10 +66,18 @@ test("resume leaves the approval of an unguarded tool to the app", async () => {
   const { content, responseMessages } = await generateText(first);
   const [own, guarded] = content.filter((part) => part.type === "tool-approval-request");
   const saved = [...first.messages, ...responseMessages];
-  assert.deepEqual(resume(tools, saved).at(-1).content.map(({ approvalId }) => approvalId), [guarded.approvalId]);
+  assert.deepEqual(
+    resume(tools, saved)
+      .at(-1)
+      .content.map(({ approvalId }) => approvalId),
+    [guarded.approvalId],
+  );
 
   await server.answer("mixed", "allow_once");
-  saved.push({ role: "tool", content: [{ type: "tool-approval-response", approvalId: own.approvalId, approved: true }] });
+  saved.push({
+    role: "tool",
+    content: [{ type: "tool-approval-response", approvalId: own.approvalId, approved: true }],
+  });
   await generateText({ ...first, messages: resume(tools, saved) });
   assert.deepEqual(first.model.heard, ["ran", "ran"]);
 });

@@ -21,7 +21,12 @@ const dir = mkdtempSync(join(tmpdir(), "turnstate-"));
 const key = randomBytes(32);
 const secret = `whsec_${key.toString("base64")}\n`;
 writeFileSync(join(dir, "secret"), secret, { mode: 0o600 });
-const server = await Server.start("--webhook", `http://127.0.0.1:${receiver.address().port}`, "--webhook-secret-file", join(dir, "secret"));
+const server = await Server.start(
+  "--webhook",
+  `http://127.0.0.1:${receiver.address().port}`,
+  "--webhook-secret-file",
+  join(dir, "secret"),
+);
 const { approver } = server;
 after(async () => {
   await server.stop();
@@ -30,7 +35,8 @@ after(async () => {
 });
 
 const begin = (session, key = "msg-1") => new Turnstate(server).turn({ session, key });
-const post = (path, body) => fetch(server.url + path, { method: "POST", headers: { authorization: `Bearer ${server.token}` }, body });
+const post = (path, body) =>
+  fetch(server.url + path, { method: "POST", headers: { authorization: `Bearer ${server.token}` }, body });
 
 test("lists every page, newest first, and filters", async () => {
   const session = "a/b & c";
@@ -39,7 +45,10 @@ test("lists every page, newest first, and filters", async () => {
     for (let n = first; n < first + 30; n++) await turn.ask("refund", { n });
   }
   const all = await Array.fromAsync(approver.requests({ session, since: new Date(0) }));
-  assert.deepEqual(all.map(({ args }) => args.n), [...Array(60).keys()].reverse());
+  assert.deepEqual(
+    all.map(({ args }) => args.n),
+    [...Array(60).keys()].reverse(),
+  );
   assert.equal((await server.requests(session, "pending")).length, 30);
   assert.notEqual((await approver.request(all[0].request)).earlier.length, 0);
 });
@@ -47,12 +56,18 @@ test("lists every page, newest first, and filters", async () => {
 test("an answer that loses holds the request as it stands", async () => {
   const { request } = await (await begin("late")).ask("refund", {});
   await approver.answer(request, "deny", { reason: "No." });
-  await assert.rejects(approver.answer(request, "allow_once"), (error) => error.code === "settled" && error.request.reason === "No.");
+  await assert.rejects(
+    approver.answer(request, "allow_once"),
+    (error) => error.code === "settled" && error.request.reason === "No.",
+  );
 });
 
 test("shows every digit of the arguments", async () => {
   await begin("digits");
-  await post("/v1/calls", `{"session":"digits","turn":"msg-1","tool":"pay","args":{"account":9007199254740993,"amount":5.50}}`);
+  await post(
+    "/v1/calls",
+    `{"session":"digits","turn":"msg-1","tool":"pay","args":{"account":9007199254740993,"amount":5.50}}`,
+  );
   const [{ args }] = await server.pending("digits");
   assert.equal(JSON.stringify(args), `{"account":9007199254740993,"amount":5.5}`);
 });

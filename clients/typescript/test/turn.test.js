@@ -10,7 +10,11 @@ after(() => server.stop());
 
 let sessions = 0;
 const begin = (client, turn) =>
-  new Turnstate({ url: server.url, token: server.token, ...client }).turn({ session: `chat-${++sessions}`, key: "msg-1", ...turn });
+  new Turnstate({ url: server.url, token: server.token, ...client }).turn({
+    session: `chat-${++sessions}`,
+    key: "msg-1",
+    ...turn,
+  });
 const never = () => assert.fail("the tool ran");
 const throwing = (error) => () => Promise.reject(error);
 const unasked = { ask: false };
@@ -57,13 +61,19 @@ describe("a turn", { concurrency: true, timeout: 300_000 }, () => {
     const twins = [1, 2].map(() => assert.rejects(rejoined.call("refund", {}, never, { suspend: true }), Closed));
     await Promise.all(twins);
     assert.equal((await server.requests(first.session)).length, 1);
-    const [paid] = await Promise.all([rejoined.call("refund", {}, () => "paid"), server.answer(first.session, "allow_once")]);
+    const [paid] = await Promise.all([
+      rejoined.call("refund", {}, () => "paid"),
+      server.answer(first.session, "allow_once"),
+    ]);
     assert.equal(paid, "paid");
   });
 
   test("records what a tool throws, and throws it again", async () => {
     const turn = await begin();
-    for (const [tool, error, status] of [["a", new Error("secret"), "unknown"], ["b", new Failed("expired"), "failed"]]) {
+    for (const [tool, error, status] of [
+      ["a", new Error("secret"), "unknown"],
+      ["b", new Failed("expired"), "failed"],
+    ]) {
       await assert.rejects(turn.call(tool, {}, throwing(error), unasked), (thrown) => thrown === error);
       await assert.rejects(turn.call(tool, {}, never), AlreadyRan);
       const call = await turn.ask(tool, {});
@@ -78,9 +88,21 @@ describe("a turn", { concurrency: true, timeout: 300_000 }, () => {
     const cycle = {};
     cycle.self = cycle;
     const deep = JSON.parse("[".repeat(100) + "]".repeat(100));
-    for (const [n, result] of ["x".repeat(3 << 20), 5n, cycle, new Map([[1, 2]]), NaN, () => {}, "\ud800", deep].entries()) {
+    for (const [n, result] of [
+      "x".repeat(3 << 20),
+      5n,
+      cycle,
+      new Map([[1, 2]]),
+      NaN,
+      () => {},
+      "\ud800",
+      deep,
+    ].entries()) {
       assert.equal(await turn.call("read", { n }, () => result, unasked), result);
-      await assert.rejects(turn.call("read", { n }, never), (error) => error instanceof AlreadyRan && error.call.status === "succeeded");
+      await assert.rejects(
+        turn.call("read", { n }, never),
+        (error) => error instanceof AlreadyRan && error.call.status === "succeeded",
+      );
     }
   });
 
@@ -97,7 +119,10 @@ describe("a turn", { concurrency: true, timeout: 300_000 }, () => {
     let next;
     const run = async () => {
       next = await begin({}, { session: first.session, key: "msg-2" });
-      await assert.rejects(next.call("refund", {}, never), (error) => error instanceof InDoubt && error.code === "busy");
+      await assert.rejects(
+        next.call("refund", {}, never),
+        (error) => error instanceof InDoubt && error.code === "busy",
+      );
     };
     await first.call("refund", {}, run, unasked);
     assert.equal(await next.call("refund", {}, () => "paid", unasked), "paid");
@@ -133,7 +158,10 @@ describe("a reply that goes wrong", { concurrency: true, timeout: 300_000 }, () 
   ]) {
     test(`${name} is neither a yes nor a no`, async (t) => {
       const url = await proxy(t, server, async (step, _body, forward) => (step === at ? reply : forward()));
-      await assert.rejects((await begin({ url })).call("refund", {}, never, unasked), { name: "TurnstateError", code: "bad_reply" });
+      await assert.rejects((await begin({ url })).call("refund", {}, never, unasked), {
+        name: "TurnstateError",
+        code: "bad_reply",
+      });
     });
   }
 
@@ -168,7 +196,10 @@ describe("a reply that goes wrong", { concurrency: true, timeout: 300_000 }, () 
   test("a finish that fails does not lose the result", async (t) => {
     const url = await proxy(t, server, async (step, _body, forward) => (step === "finish" ? undefined : forward()));
     const turn = await begin({ url, retryFor: 0 });
-    await assert.rejects(turn.call("refund", {}, () => "paid", unasked), (error) => error instanceof NotRecorded && error.outcome === "paid");
+    await assert.rejects(
+      turn.call("refund", {}, () => "paid", unasked),
+      (error) => error instanceof NotRecorded && error.outcome === "paid",
+    );
   });
 
   test("an abort ends the retries, but not the finish of a tool that ran", async (t) => {

@@ -34,7 +34,12 @@ for (const part of result.staticToolResults) {
 }
 
 const withContext = tool({ inputSchema: order, contextSchema: z.object({ shop: z.string() }), execute: () => 1 });
-await generateText({ model, prompt: "", tools: guard(turn, { withContext }), toolsContext: { withContext: { shop: "" } } });
+await generateText({
+  model,
+  prompt: "",
+  tools: guard(turn, { withContext }),
+  toolsContext: { withContext: { shop: "" } },
+});
 // @ts-expect-error The tool needs its context.
 await generateText({ model, prompt: "", tools: guard(turn, { withContext }) });
 

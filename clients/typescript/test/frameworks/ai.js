@@ -18,13 +18,24 @@ export async function run({ scene, turn, options, suspend, resume, approve, sign
     messages = turnstate.resume(tools, messages);
   } else if (approve !== undefined) {
     const requests = messages.at(-1).content.filter((part) => part.type === "tool-approval-request");
-    const content = requests.map(({ approvalId }) => ({ type: "tool-approval-response", approvalId, approved: approve }));
+    const content = requests.map(({ approvalId }) => ({
+      type: "tool-approval-response",
+      approvalId,
+      approved: approve,
+    }));
     messages.push({ role: "tool", content });
   }
   scene.save("messages", messages);
 
   const model = scriptedModel((heard) => scene.nextCalls(heard));
-  const result = await generateText({ model, messages, tools, toolApproval, stopWhen: stepCountIs(10), abortSignal: signal });
+  const result = await generateText({
+    model,
+    messages,
+    tools,
+    toolApproval,
+    stopWhen: stepCountIs(10),
+    abortSignal: signal,
+  });
   scene.save("messages", [...messages, ...result.responseMessages]);
   return result.steps.at(-1).content.filter((part) => part.type === "tool-approval-request").length;
 }
@@ -32,8 +43,15 @@ export async function run({ scene, turn, options, suspend, resume, approve, sign
 export function scriptedModel(nextCalls) {
   function respond({ prompt }) {
     const results = prompt.filter(({ role }) => role === "tool").flatMap(({ content }) => content);
-    const heard = results.map(({ output }) => (typeof output.value === "string" ? output.value : JSON.stringify(output.value ?? output)));
-    const calls = nextCalls(heard).map(({ id, name, args }) => ({ type: "tool-call", toolCallId: id, toolName: name, input: JSON.stringify(args) }));
+    const heard = results.map(({ output }) =>
+      typeof output.value === "string" ? output.value : JSON.stringify(output.value ?? output),
+    );
+    const calls = nextCalls(heard).map(({ id, name, args }) => ({
+      type: "tool-call",
+      toolCallId: id,
+      toolName: name,
+      input: JSON.stringify(args),
+    }));
     const finishReason = { unified: calls.length > 0 ? "tool-calls" : "stop" };
     return { content: calls, finishReason, usage: { inputTokens: {}, outputTokens: {} }, warnings: [] };
   }

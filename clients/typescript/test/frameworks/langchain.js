@@ -6,11 +6,18 @@ import { guard } from "turnstate/langchain";
 export { callId } from "turnstate/langchain";
 
 export async function run({ scene, turn, key, options, suspend, resume, approve, signal, loaded }) {
-  const tools = scene.toolNames.map((name) => tool((args) => scene.execute(name, args), { name, schema: scene.schema }));
+  const tools = scene.toolNames.map((name) =>
+    tool((args) => scene.execute(name, args), { name, schema: scene.schema }),
+  );
   const middleware = turn
     ? guard(turn, tools, { ...options, suspend })
     : humanInTheLoopMiddleware({ interruptOn: Object.fromEntries(scene.toolNames.map((name) => [name, true])) });
-  const agent = createAgent({ model: scriptedModel(scene), tools, middleware: [middleware], checkpointer: new FileSaver(scene) });
+  const agent = createAgent({
+    model: scriptedModel(scene),
+    tools,
+    middleware: [middleware],
+    checkpointer: new FileSaver(scene),
+  });
   await loaded();
 
   let input = resume ? null : { messages: [new HumanMessage({ id: key, content: scene.message })] };

@@ -8,13 +8,20 @@ setTracingDisabled(true);
 
 export async function run({ scene, turn, options, suspend, resume, approve, signal, loaded }) {
   const tools = scene.toolNames.map((name) => {
-    const definition = { name, description: name, parameters: scene.schema, execute: (args) => scene.execute(name, args) };
+    const definition = {
+      name,
+      description: name,
+      parameters: scene.schema,
+      execute: (args) => scene.execute(name, args),
+    };
     if (turn) return guardedTool((context) => context.turn, definition, { ...options, suspend });
     return tool({ ...definition, needsApproval: true });
   });
   const agent = new Agent({ name: "shop", model: scriptedModel(scene), tools });
   const context = { turn };
-  const input = resume ? await RunState.fromStringWithContext(agent, scene.load("run"), new RunContext(context)) : scene.message;
+  const input = resume
+    ? await RunState.fromStringWithContext(agent, scene.load("run"), new RunContext(context))
+    : scene.message;
   const session = fileSession(scene);
   await loaded();
   if (resume && (turn || approve !== undefined)) {

@@ -1,0 +1,102 @@
+import secrets
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from contextvars import ContextVar
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+from ._connection import Connection, encode, given
+from ._errors import Failed, NotHappened, NotRecorded, TurnstateError, unknown_state
+from ._io import IO
+from ._wire import Call
+
+T = TypeVar("T")
+
+# The server's limit. It may hang up on a body far over that, so such a result is never sent.
+MAX_RESULT_BYTES = 1 << 20
+
+_running: ContextVar[str] = ContextVar("turnstate_call_id")
+
+
+def call_id() -> str:
+    """Inside a guarded tool, returns the id of its call, which can be an idempotency key."""
+    try:
+        return _running.get()
+    except LookupError:
+        raise RuntimeError("call_id() works only inside a guarded tool.") from None
+
+
+class Attempt:
+    """One try at running a call. Its random id lets the server tell a retry from a rival."""
+
+    def __init__(self, connection: Connection, io: IO, call: Call) -> None:
+        self._id = secrets.token_urlsafe()
+        self._connection = connection
+        self._io = io
+        self._call = call
+
+    async def start(self, lease: float | None) -> bool:
+        """Reports whether this attempt has won the call. Only then may the tool run."""
+        try:
+            call = await self._send("start", given(lease=lease))
+            if call.get("state") != "running":
+                raise unknown_state(call.get("state"))
+        except GeneratorExit:
+            raise  # the coroutine is being discarded, and can await nothing more
+        except BaseException as error:
+            if isinstance(error, TurnstateError) and error.code == "not_allowed":
+                return False
+            # The start may have been recorded all the same. The tool has not run, so say that, and spare a person the
+            # doubt. If this fails too, the call was not ours or it falls into doubt, and either is safe.
+            with suppress(TurnstateError):
+                await self._send("finish", {"status": "not_happened"}, retry=False)
+            raise
+        return True
+
+    async def run(self, tool: Callable[[], Awaitable[T]]) -> T:
+        """Runs the tool, and records how it went."""
+        token = _running.set(self._call["call"])
+        try:
+            result = await tool()
+        except GeneratorExit:
+            raise
+        except NotHappened as error:
+            await self._finish("not_happened", {}, error)
+            raise
+        except Failed as error:
+            await self._finish("failed", _storable(str(error)), error)
+            raise
+        except Exception as error:  # it may have come after the effect
+            await self._finish("unknown", {}, error)
+            raise
+        except BaseException:  # a cancellation or an exit, which no error of ours may replace or long delay
+            with suppress(TurnstateError):
+                await self._send("finish", {"status": "unknown"}, retry=False)
+            raise
+        finally:
+            _running.reset(token)
+        await self._finish("succeeded", _storable(result), result)
+        return result
+
+    async def _finish(self, status: str, stored: dict[str, Any], outcome: object) -> None:
+        try:
+            await self._send("finish", {"status": status, **stored})
+        except TurnstateError as cause:
+            if stored and cause.code in ("too_large", "invalid", "limit"):
+                return await self._finish(status, {}, outcome)
+            message = f"{self._call['tool']} ran, but its outcome was not recorded."
+            error = NotRecorded(f"{message} Resolve call {self._call['call']} in the inbox. {cause}", "not_recorded")
+            error.call, error.outcome = self._call, outcome
+            raise error from cause
+
+    async def _send(self, step: str, body: dict[str, Any], retry: bool = True) -> Any:
+        path = f"/v1/calls/{quote(self._call['call'], safe='')}/{step}"
+        return await self._connection.send(self._io, path, {"attempt": self._id, **body}, retry=retry)
+
+
+def _storable(result: object) -> dict[str, Any]:
+    """Returns the field of a finish that holds the result, or no field if it cannot be stored."""
+    try:
+        return {"result": result} if len(encode(result)) <= MAX_RESULT_BYTES else {}
+    except TypeError:
+        return {}

@@ -1,0 +1,82 @@
+"""The objects that the server sends, with its own field names. Times are RFC 3339."""
+
+from typing import Any, Literal, TypedDict
+
+CallState = Literal[
+    "done", "running", "in_doubt", "denied", "turn_over", "forbidden", "closed", "pending", "blocked", "allowed"
+]
+CallStatus = Literal["succeeded", "failed", "unknown"]
+RequestState = Literal["pending", "approved", "denied", "closed", "conflict", "legacy"]
+Decision = Literal["allow_once", "allow_turn", "allow", "deny_call", "deny", "deny_session"]
+Resolution = Literal["happened", "not_happened", "unknown"]
+
+
+class _Call(TypedDict):
+    call: str  # the id, which is the same whenever the same call is asked for
+    session: str
+    turn: str
+    tool: str
+    args: dict[str, Any]
+    round: int
+    state: CallState
+
+
+class Call(_Call, total=False):
+    """One tool with its arguments, in one turn."""
+
+    key: str
+    request: str  # this round's, if a person was asked
+    until: str  # when the request expires, the approval lapses or the lease runs out
+    by: str
+    reason: str
+    closure: str
+    status: CallStatus
+    result: Any
+    message: str  # how it stands, in words for the model
+
+
+class _Request(TypedDict):
+    request: str  # the id
+    session: str
+    time: str
+    choices: list[Decision]
+    state: RequestState
+    ran: bool  # whether the call started on this approval
+
+
+class Request(_Request, total=False):
+    """A question for a person, with its outcome if it has one."""
+
+    turn: str
+    deadline: str
+    call: str
+    tool: str
+    args: dict[str, Any]  # a number that a float would round is a Decimal
+    summary: str
+    expansion: dict[str, Any]  # set if it asks for a capability, and not to approve a call
+    justification: str
+    input: str  # the user's message
+    asked_by: str
+    closure: str
+    decision: Decision
+    by: str
+    reason: str
+    call_state: CallState
+    call_status: CallStatus
+    earlier: list[Call]  # the session's last other calls of the tool; not in a list of requests
+
+
+class TurnReport(TypedDict):
+    session: str
+    turn: str
+    status: str
+    denied: bool  # whether a person has closed the turn to questions
+
+
+class WebhookEvent(TypedDict):
+    """A hint that something has changed. It holds no arguments: get those with an approver's token."""
+
+    type: Literal["request.opened", "request.ended", "call.in_doubt"]
+    timestamp: str
+    text: str  # a line that a chat service can show
+    data: dict[str, str]  # session, state and link, and where they apply request, call and tool

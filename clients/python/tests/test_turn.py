@@ -1,0 +1,221 @@
+import asyncio
+import json
+import pickle
+
+import pytest
+from support import proxy
+
+from turnstate import (
+    AlreadyRan,
+    Closed,
+    Denied,
+    Failed,
+    InDoubt,
+    NotHappened,
+    NotRecorded,
+    Pending,
+    Turnstate,
+    TurnstateError,
+    call_id,
+    guarded,
+)
+
+
+@pytest.fixture
+def begin(server, session):
+    def begin(url=server.url, token=server.token, retry_for=15, **turn):
+        return Turnstate(url, token, retry_for=retry_for).turn(**{"session": session, "key": "msg-1", **turn})
+
+    return begin
+
+
+def never(_):
+    pytest.fail("the tool ran")
+
+
+def raising(error):
+    def run(_):
+        raise error
+
+    return run
+
+
+def error_of(kind, function, *args, **kwargs):
+    with pytest.raises(kind) as raised:
+        function(*args, **kwargs)
+    return raised.value
+
+
+def test_runs_the_tool_once_with_the_arguments_that_the_approver_saw(begin, server, session, background):
+    turn, args = begin(input="Refund order A."), {"order": "Å", "amount": 2**70}
+    shown = args.copy()
+    paying = background(turn.call, "refund", args, lambda sent: [sent, call_id()], summary="Pay.")
+    server.pending(session)
+    args["amount"] = 1
+    request = server.answer(session, "allow_once")
+    assert (request["args"], request["input"], request["summary"]) == (shown, "Refund order A.", "Pay.")
+    assert paying.result() == turn.call("refund", shown, never) == [shown, request["call"]]
+    assert turn.call("refund", shown, lambda _: "again", key="second", ask=False) == "again"
+    assert turn.end()["status"] == "completed"
+    assert error_of(Closed, turn.call, "refund", {}, never).code == "turn_over"
+    error_of(RuntimeError, call_id)
+
+
+def test_suspends_and_a_yes_can_be_taken_back(begin, server, session):
+    turn = begin()
+    request = error_of(Pending, turn.call, "refund", {}, never, suspend=True).call["request"]
+    server.approver.answer(request, "allow_once")
+    server.approver.answer(request, "deny_session", "No refunds.")
+    denied = pickle.loads(pickle.dumps(error_of(Denied, turn.call, "refund", {}, never)))  # as a task queue does
+    assert (denied.code, denied.call["by"], "No refunds." in str(denied)) == ("denied", "ann", True)
+    assert error_of(Denied, begin(key="msg-2").call, "refund", {}, never).code == "forbidden"
+
+
+def test_reopens_a_round_only_after_it_has_reported_the_closure(begin):
+    error_of(Closed, begin().call, "refund", {}, never, expires_in=1)
+    rejoined = begin()
+    assert rejoined.ask("refund", {})["state"] == "closed"
+    error_of(Closed, rejoined.call, "refund", {}, never)
+    assert error_of(Pending, rejoined.call, "refund", {}, never, suspend=True).call["round"] == 2
+
+
+@pytest.mark.parametrize(
+    ("error", "status", "result"),
+    [(OSError("secret"), "unknown", None), (KeyboardInterrupt(), "unknown", None), (Failed("no"), "failed", "no")],
+)
+def test_records_what_a_tool_raises_and_raises_it_again(begin, error, status, result):
+    turn = begin()
+    assert error_of(type(error), turn.call, "refund", {}, raising(error), ask=False) is error
+    call = error_of(AlreadyRan, turn.call, "refund", {}, never).call
+    assert (call["status"], call.get("result")) == (status, result)
+
+
+def test_a_call_that_had_no_effect_needs_a_new_approval(begin):
+    turn = begin()
+    error_of(NotHappened, turn.call, "refund", {}, raising(NotHappened()), ask=False)
+    error_of(Pending, turn.call, "refund", {}, never, ask=False, suspend=True)
+
+
+def test_returns_a_result_that_cannot_be_stored_and_finishes_without_it(begin):
+    turn, cycle = begin(), []
+    cycle.append(cycle)
+    for n, result in enumerate(["x" * (3 << 20), {1}, cycle, float("nan"), "\ud800", json.loads("[" * 99 + "]" * 99)]):
+        assert turn.call("read", {"n": n}, lambda _, result=result: result, ask=False) is result
+        assert error_of(AlreadyRan, turn.call, "read", {"n": n}, never).call["status"] == "succeeded"
+
+
+def test_replays_an_empty_result(begin):
+    turn = begin()
+    turn.call("send", {}, lambda _: None, ask=False)
+    assert turn.call("send", {}, never) is None
+
+
+def test_a_turn_that_cannot_begin_yet_begins_once_the_last_call_is_over(begin):
+    def run(_):
+        turn = begin(key="msg-2")
+        assert error_of(InDoubt, turn.call, "refund", {}, never).code == "busy"
+        return turn
+
+    assert begin().call("refund", {}, run, ask=False).call("refund", {}, lambda _: "paid", ask=False) == "paid"
+
+
+def test_refuses_bad_input_and_says_what_is_wrong(begin, server, session):
+    for missing in [None, "", 7]:
+        assert "key must be your own id" in str(error_of(ValueError, begin, key=missing))
+        assert "session must be your own id" in str(error_of(ValueError, begin, session=missing))
+    assert "url must be" in str(error_of(ValueError, begin, url="localhost:7420"))
+    assert "turnstate token create" in str(error_of(ValueError, begin, token=None))
+    assert error_of(TurnstateError, begin, token="wrong").code == "unauthorized"
+
+    turn = begin(url=f"{server.url}/", token=f"{server.token}\r\n", input="one")
+    assert error_of(TurnstateError, begin, input="two").code == "key_reused"
+    assert "only JSON values" in str(error_of(TypeError, turn.call, "refund", {"amount": float("inf")}, never))
+    assert "must be a dict" in str(error_of(TypeError, turn.call, "refund", [], never))
+    assert "'expires'" in str(error_of(TypeError, turn.call, "refund", {}, never, expires=1))
+    assert "acall" in str(error_of(TypeError, turn.call, "refund", {}, asyncio.sleep))
+    assert server.requests(session) == []
+
+
+@pytest.mark.parametrize(
+    ("at", "reply"),
+    [
+        ("calls", (200, b'{"call":"c","state":"approved"}')),
+        ("calls", (200, b"{}")),
+        ("start", (200, b"<html>")),
+        ("start", (200, b"{}")),
+        ("start", (302, b"")),
+    ],
+)
+def test_a_strange_reply_is_neither_a_yes_nor_a_no(begin, server, at, reply):
+    with proxy(server, lambda step, _, forward: reply if step == at else forward()) as url:
+        error = error_of(TurnstateError, begin(url).call, "refund", {}, never, ask=False)
+    assert (type(error), error.code) == (TurnstateError, "bad_reply")
+
+
+def test_retries_a_502_a_503_and_a_server_that_can_hold_no_reply(begin, server, session):
+    faults = [(502, b"Bad Gateway"), (503, b'{"code":"unavailable"}')]
+
+    def meddle(_, body, forward):
+        if "wait" in body:
+            server.answer(session, "allow_once")
+            return 429, b'{"code":"limit"}'
+        return faults.pop() if faults else forward()
+
+    with proxy(server, meddle) as url:
+        assert begin(url).call("refund", {}, lambda _: "paid") == "paid"
+
+
+def test_a_start_whose_replies_are_all_lost_is_given_back(begin, server):
+    def meddle(step, _, forward):
+        reply = forward()
+        return None if step == "start" else reply
+
+    with proxy(server, meddle) as url:
+        assert error_of(TurnstateError, begin(url, retry_for=0).call, "pay", {}, never, ask=False).code == "unreachable"
+    assert begin().ask("pay", {})["closure"] == "not_happened"
+
+
+def test_a_finish_that_fails_does_not_lose_the_result(begin, server):
+    with proxy(server, lambda step, _, forward: None if step == "finish" else forward()) as url:
+        turn = begin(url, retry_for=0)
+        assert error_of(NotRecorded, turn.call, "refund", {}, lambda _: "paid", ask=False).outcome == "paid"
+
+
+def test_the_decorator_shows_every_argument_by_name(begin, server, session, background):
+    @guarded()
+    def refund(order, /, amount, *notes, currency="EUR"):
+        return [order, amount, *notes, currency]
+
+    turn = begin()
+    paying = background(refund, turn, "A", 5)
+    request = server.answer(session, "allow_once")
+    assert (request["tool"], request["args"]) == ("refund", {"order": "A", "amount": 5, "notes": [], "currency": "EUR"})
+    assert paying.result() == refund(turn, "A", amount=5, currency="EUR") == ["A", 5, "EUR"]
+    assert "needs the Turn" in str(error_of(TypeError, refund, "A", 5))
+    assert "parentheses" in str(error_of(TypeError, guarded, never))
+    assert "generator" in str(error_of(TypeError, guarded(), lambda: (yield)))
+
+
+def test_async_calls_wait_together_run_once_and_can_be_cancelled(server, session):
+    ran = []
+
+    @guarded("refund")
+    async def pay(amount):
+        ran.append(amount)
+        return amount
+
+    async def main():
+        turn = await Turnstate(server.url, server.token).aturn(session=session, key="msg-1")
+        calls = [asyncio.create_task(pay(turn, amount)) for amount in [*range(32), 1, 1]]
+        await asyncio.to_thread(server.pending, session, 32)
+        calls[0].cancel()
+        async for request in server.approver.arequests(session=session):
+            if request["args"]["amount"] != 0:
+                await server.approver.aanswer(request["request"], "allow_once")
+        assert await asyncio.gather(*calls[1:]) == [*range(1, 32), 1, 1]
+        assert calls[0].cancelled()
+        assert (await turn.aask("refund", {"amount": 0}))["state"] == "pending"
+        assert (await turn.aend())["status"] == "permission_handoff"
+
+    asyncio.run(main())
+    assert sorted(ran) == [*range(1, 32)]
