@@ -53,11 +53,12 @@ func (s *Shop) ask(ctx context.Context, c chat, a action, more body) (lineage.Ga
 }
 
 // run starts a call and, if this attempt won, finishes it. The tool itself is make-believe.
-func (s *Shop) run(ctx context.Context, call lineage.GatedCall) (lineage.GatedCall, error) {
+func (s *Shop) run(ctx context.Context, call lineage.GatedCall) error {
 	attempt := rand.Text()
 	call, err := s.post(ctx, s.AgentToken, "calls/"+string(call.ID)+"/start", body{"attempt": attempt})
 	if err != nil || call.State != negotiation.CallRunning {
-		return call, err
+		return err
 	}
-	return s.post(ctx, s.AgentToken, "calls/"+string(call.ID)+"/finish", body{"attempt": attempt, "status": negotiation.CallSucceeded})
+	_, err = s.post(ctx, s.AgentToken, "calls/"+string(call.ID)+"/finish", body{"attempt": attempt, "status": negotiation.CallSucceeded})
+	return err
 }

@@ -68,7 +68,7 @@ func (s *Shop) prepare(ctx context.Context, c chat, a action) error {
 	}
 	switch a.past {
 	case ran:
-		_, err = s.run(ctx, call)
+		err = s.run(ctx, call)
 	case cutOff: // the worker starts it, and is never heard from again
 		_, err = s.post(ctx, s.AgentToken, "calls/"+string(call.ID)+"/start", body{"attempt": rand.Text(), "lease": 1})
 		if err == nil {
@@ -116,7 +116,7 @@ func (s *Shop) settle(ctx context.Context, c chat, a action) (lineage.GatedCall,
 		switch {
 		case err != nil:
 		case call.State == negotiation.CallAllowed:
-			_, err = s.run(ctx, call)
+			err = s.run(ctx, call)
 		case call.State == negotiation.CallClosed:
 			s.Say(fmt.Sprintf("%s: %s closed as %s, which is not a no; it will ask again", c.session, a.tool, call.Closure))
 			reopen = call.Round
