@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"sync"
 
 	"github.com/turnstate/turnstate/internal/sys/confine"
 	"github.com/turnstate/turnstate/internal/sys/gitrepo"
@@ -156,11 +157,13 @@ func (l *launch) finish() (disarmed []string) {
 	if l.gateway != nil {
 		l.gateway.Close()
 	}
+	var both sync.WaitGroup // the call's result waits for them
 	if l.watch != nil {
-		disarmed = l.watch.Disarm()
+		both.Go(func() { disarmed = l.watch.Disarm() })
 	}
 	if l.shelter != nil {
 		l.shelter.Release()
 	}
+	both.Wait()
 	return disarmed
 }
