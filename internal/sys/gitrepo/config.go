@@ -42,6 +42,8 @@ var (
 
 // parse returns the settings up to the first fault, and whether there was none.
 func parse(text string) (settings []setting, sound bool) {
+	// The byte-order mark is part of git's grammar. The text is not decoded, as package
+	// textfile would: these must be the bytes that git reads, at their own offsets.
 	at, section := len(text)-len(strings.TrimPrefix(text, "\ufeff")), ""
 	for {
 		at += len(blanks.FindString(text[at:]))
