@@ -18,7 +18,7 @@ import (
 func TestARefundRunsOnceAndKeepsEveryDigit(t *testing.T) {
 	g := newGate(t)
 	const args, result = `{"amount":0.10000000000000000001,"account":9007199254740993,"vast":1e999,"note":"<&>"}`, `[18446744073709551617,null]`
-	g.send(g.shop, "POST /v1/turns", "\ufeff"+`{"session":"chat","turn":"m1"}`).is(200).has(`"status":"gated","denied":false`)
+	g.send(g.shop, "POST /v1/turns", `{"session":"chat","turn":"m1"}`).is(200).has(`"status":"gated","denied":false`)
 	body := `{"session":"chat","turn":"m1","tool":"refund","args":` + args + `}`
 	call := decoded[lineage.GatedCall](g.send(g.shop, "POST /v1/calls", body).has(args, `"state":"pending"`))
 	g.on(call, "start", object{"attempt": "early"}).refused(409, codeNotAllowed).has(`"state":"pending"`)
@@ -59,7 +59,7 @@ func TestBadInputIsNamedAndChangesNothing(t *testing.T) {
 	before := g.records()
 	ask := func(fields string) string { return `{"session":"chat","turn":"m1","tool":"other",` + fields + `}` }
 	for body, cause := range map[string]string{
-		``: "not valid JSON", `[]`: "must be a JSON object", `{} {}`: "not valid JSON", `null`: "args is missing",
+		``: "not valid JSON", `[]`: "must be a JSON object", `{} {}`: "not valid JSON", `null`: "args is missing", "\ufeff{}": "byte-order mark",
 		ask(`"args":{},"by":"root"`):          `\"by\" is unknown`,
 		ask(`"args":{},"Ask":false`):          `\"Ask\" is unknown`,
 		ask(`"args":{},"tool":"again"`):       "duplicate",

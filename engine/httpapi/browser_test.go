@@ -89,6 +89,8 @@ func (p phone) sees(selector, text string) {
 	p.until(fmt.Sprintf("document.querySelector(%q)?.innerText.includes(%q)", selector, text))
 }
 
+func (p phone) pollNow() { p.value(`dispatchEvent(new Event("online"))`) }
+
 // tap clicks where the element is, once nothing else would take the click.
 func (p phone) tap(selector string) {
 	p.Helper()
@@ -135,6 +137,7 @@ func updatesInPlace(p phone) {
 	p.tap(card(typed, "[value=deny_call]"))
 	p.sees(card(typed, ".notice"), "Denied")
 	p.expect(typed, "denied deny_call ann Half a reason")
+	p.pollNow()
 	p.sees(card(approved, ".notice"), "It is running")
 	p.until(`document.title.startsWith("(1) ")`)
 }
@@ -203,6 +206,8 @@ func outlastsAnOutage(p phone) {
 	p.do(chromedp.SendKeys(chromedp.CSS(card(call, "textarea")), "Kept."))
 	p.unreachable.Store(true)
 	p.tap(card(call, "[value=deny_call]"))
+	p.until(`!document.querySelector("[aria-busy]")`)
+	p.pollNow()
 	p.sees("#toast", "The server cannot be reached")
 	p.unreachable.Store(false)
 	p.tap(card(call, "[value=deny_call]"))
@@ -217,7 +222,7 @@ func outlastsAnOutage(p phone) {
 
 func showsHostileText(p phone) {
 	p.ask(`{"`+strings.Repeat("k", 70)+`":`+strings.Repeat("9", 200)+`}`, object{"session": strings.Repeat("s", 200), "tool": strings.Repeat("t", 200)})
-	for _, page := range hostilePages(p.hostileCalls()) {
+	for _, page := range hostilePages(p.hostileCalls())[:6] { // one of each kind
 		p.open(page)
 		p.sees("main", "<img src=x")
 		if got := p.value(`[document.images.length, document.documentElement.scrollWidth <= innerWidth]`); got != "1,true" {

@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"math"
@@ -22,14 +21,13 @@ func readBody(r *http.Request, into any) error {
 	if err != nil {
 		return unreadable(err)
 	}
-	text = bytes.TrimPrefix(text, []byte("\ufeff")) // from a file saved on Windows
 	err = strictjson.Unmarshal(text, into, strictjson.RejectUnknownMembers(true))
 	wrong, isJSON := errors.AsType[*strictjson.SemanticError](err)
 	switch {
 	case err == nil:
 		return nil
 	case !isJSON:
-		return invalid("the body is not valid JSON: %.300s", strings.TrimPrefix(err.Error(), "jsontext: "))
+		return invalid("the body is not valid JSON, in UTF-8 with no byte-order mark: %.300s", strings.TrimPrefix(err.Error(), "jsontext: "))
 	case wrong.JSONPointer == "":
 		return invalid("the body must be a JSON object")
 	case errors.Is(err, strictjson.ErrUnknownName):

@@ -119,7 +119,19 @@ async function poll() {
   if (!hasRoom()) query.set("full", "1");
   const news = await load("poll", "The server cannot be reached, so this page may be out of date. Trying again…", `${cards.dataset.news}&${query}`);
   if (news) merge(news.page, false);
-  setTimeout(poll, document.hidden ? 4 * pollEvery : pollEvery);
+}
+
+// keepPolling polls at once when the reader comes back to the tab, or the network does.
+async function keepPolling() {
+  let wake;
+  for (const event of ["visibilitychange", "online"]) addEventListener(event, () => wake());
+  for (;;) {
+    await new Promise((resolve) => {
+      wake = resolve;
+      setTimeout(resolve, document.hidden ? 4 * pollEvery : pollEvery);
+    });
+    await poll();
+  }
 }
 
 async function send(event) {
@@ -144,5 +156,5 @@ if (cards) {
   showCounts(document);
   document.addEventListener("submit", send);
   document.addEventListener("change", showSelected);
-  setTimeout(poll, pollEvery);
+  keepPolling();
 }
