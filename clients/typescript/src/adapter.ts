@@ -1,6 +1,7 @@
 // What the adapters share.
 
 import { AsyncLocalStorage } from "node:async_hooks";
+import { TurnstateError } from "./errors.js";
 import { encode } from "./json.js";
 import type { CallOptions, Turn } from "./turn.js";
 
@@ -22,7 +23,8 @@ export function callId(): string {
 export function turnOf<Context>(source: TurnSource<Context>, context: Context): Turn {
   const turn = (typeof source === "function" ? source(context) : source) as Partial<Turn> | undefined;
   if (typeof turn?.call !== "function") {
-    throw new TypeError("A guarded tool has no turn. Pass the one that `await turnstate.turn(...)` gave.");
+    // Not a TypeError, which a framework would hand to the model as the tool's own.
+    throw new TurnstateError("invalid", "A guarded tool has no turn. Pass what `await turnstate.turn(...)` gave.");
   }
   return turn as Turn;
 }

@@ -88,7 +88,8 @@ export class Connection {
       status = response.status;
       text = await response.text();
     } catch (cause) {
-      const message = `No reply from turnstate at ${this.#url}. Check that \`turnstate serve\` is running there.`;
+      const what = timeout.aborted ? "No reply in time" : "No reply";
+      const message = `${what} from turnstate at ${this.#url}. Check that \`turnstate serve\` is running there.`;
       throw new TurnstateError("unreachable", message, { cause });
     }
     const reply = this.#parse(text);

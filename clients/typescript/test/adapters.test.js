@@ -169,6 +169,12 @@ for (const framework of ["ai", "openai-agents", "langchain"]) {
       assert.equal(effects(job).length, 1);
     });
 
+    test("the model hears of arguments that do not fit", async () => {
+      const { job } = scenario([[refund("five")]], { ask: false });
+      assert.match((await runAgent(job)).heard[0], /expected number|An error occurred/);
+      assert.deepEqual(effects(job), []);
+    });
+
     test("aborting the run ends its wait, and leaves the request pending", async (t) => {
       let waiting = false;
       const url = await proxy(t, shared, (_step, body, forward) => {

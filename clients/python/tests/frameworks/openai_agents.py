@@ -20,7 +20,8 @@ async def _run(job, turn, loaded):
     if job.resume:
         state = await RunState.from_string(agent, saved.read_text(), context_override=turn)
         for interruption in state.get_interruptions():
-            state.approve(interruption)
+            if interruption.name == "refund":
+                state.approve(interruption)
     loaded()
     result = await (Runner.run(agent, state) if job.resume else Runner.run(agent, job.message, context=turn))
     if result.interruptions:
