@@ -2,6 +2,9 @@ module github.com/turnstate/turnstate
 
 go 1.26.0
 
+// Some of the TypeScript client's development packages hold Go files.
+ignore node_modules
+
 require (
 	github.com/BurntSushi/toml v1.6.0
 	github.com/alecthomas/kong v1.17.0
