@@ -116,7 +116,7 @@ func TestACardThatLeavesSomethingOutCannotBeApproved(t *testing.T) {
 
 func TestALongTimelineHasPages(t *testing.T) {
 	g := newGate(t)
-	for i := range timelinePage/4 + 1 { // four records each, and the end of the turn before
+	for i := range timelinePage/4 + 1 { // each turn takes five records
 		g.ask(`{}`, object{"turn": fmt.Sprintf("<%d>", i)})
 	}
 	g.browse(g.ann, "GET /session?id=chat", nil).has("&lt;50&gt;", "through=").lacks("&lt;0&gt;")
