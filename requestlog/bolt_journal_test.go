@@ -101,6 +101,38 @@ func TestBoltRefusesAJournalThatIsNewerThanItsState(t *testing.T) {
 	wantError(t, err, ErrDamaged, "valid stamp")
 }
 
+// If the disk loses the write of a meta page, bbolt sees the commit before it. The
+// entries that were acknowledged since must not vanish with it.
+func TestBoltNeverLosesEntriesWithAStaleMetaPage(t *testing.T) {
+	b, l, r := newLog(t), ledger{}, seeded(1)
+	noError(t, b.Append(t.Context(), l.next("filler", Idle, Key{}, 600<<10))) // so that the journal grows
+	last := readFile(t, b.Path())[:2*pageSize]
+	stale, tried := readFile(t, newLog(t).Path())[:2*pageSize], 0
+	for i, entries := 0, 0; i < 200; i++ {
+		l.grow(t, b, r, 8, 1)
+		image := readFile(t, b.Path())
+		if metas := image[:2*pageSize]; !bytes.Equal(metas, last) {
+			stale, last, entries = last, metas, 0
+			continue
+		}
+		entries++
+		if entries > 2 {
+			continue
+		}
+		tried++
+		path := saveLog(t, slices.Concat(stale, image[2*pageSize:]))
+		if _, err := l.scan(path); err != nil {
+			t.Errorf("the scan after append %d: %v", i, err)
+		}
+		if opened, err := OpenBolt(path, OpenRead); !errors.Is(err, ErrDamaged) {
+			t.Errorf("after append %d the log was not refused: %v", i, errors.Join(err, opened.Close()))
+		}
+	}
+	if tried < 4 {
+		t.Errorf("only %d commits followed a hand-over", tried)
+	}
+}
+
 func TestBoltNoticesAnOlderCopyWrittenOverIt(t *testing.T) {
 	for _, handedOver := range []bool{false, true} {
 		b, l := newLog(t), ledger{}

@@ -8,7 +8,7 @@ import (
 
 // Append makes a batch durable, whole or not at all. If it fits in the journal
 // that takes one write and one sync. If not, it goes to bbolt in a hand-over, and
-// so does a handle's first batch, since it has no journal of its own yet.
+// so do a handle's first two batches, which set up a journal of its own.
 //
 // Once any commit has failed with [ErrUncertain], every later one does.
 func (f *File) Append(b *Batch) error {
@@ -95,7 +95,7 @@ func (f *File) growJournal(tx *Tx) error {
 	for want > minJournal && want > len(tx.data)/pagecheck.PageSize/journalShare {
 		want /= 2
 	}
-	if want <= have {
+	if want <= have || f.journal.fresh {
 		return nil
 	}
 	return tx.putJournal(want)
@@ -107,9 +107,9 @@ func (f *File) restartJournal(tx *Tx) error {
 	if err != nil {
 		return err
 	}
-	isNew := j.id != f.journal.id
-	j.own = f.journal.own || isNew
-	if isNew && j.pages() == maxJournal { // it will stay, and be written over many times
+	j.fresh = j.id != f.journal.id
+	j.own = f.journal.own || j.fresh
+	if j.fresh && j.pages() == maxJournal { // it will stay, and be written over many times
 		start := j.at - sectorSize
 		uncache(f.file, start, tx.data[start:j.at+int64(j.size)])
 	}

@@ -30,14 +30,19 @@ type journal struct {
 	at    int64  // the file offset of its first sector
 	size  int    // in bytes, from there
 	own   bool   // whether this handle made it; only then is it written to
+	fresh bool   // whether the last hand-over made it
 	used  int    // the sectors that hold entries
 	stamp []byte // of the last of those
 }
 
 // fits reports whether there is room for an entry. The last sector stays unused,
 // so that a reader always finds an end.
+//
+// A fresh journal takes none, because only one of bbolt's two meta pages leads to
+// it. If the disk lost the write of that page, nothing would show that the entries
+// were ever made.
 func (j *journal) fits(entry []byte) bool {
-	return j.own && j.used+sectorsFor(len(entry)) < j.size/sectorSize
+	return j.own && !j.fresh && j.used+sectorsFor(len(entry)) < j.size/sectorSize
 }
 
 func (j *journal) offset(sector int) int64 { return j.at + int64(sector)*sectorSize }

@@ -53,6 +53,9 @@ func (r *Remains) scanJournal() {
 			_, valid := decodeStamp(stamp)
 			return valid
 		})
+		if s, valid := decodeStamp(stamp); valid && s.journal == image.id && s.generation > image.generation {
+			r.counted = false // the state is older than the journal, so its count is too
+		}
 	}
 	sound := true
 	for entry, err := range image.entries() {
