@@ -76,8 +76,13 @@ func continued(calls []*call, piece callDelta) *call {
 // nesting follows JSON as it arrives, to tell when its outermost bracket closes.
 // Validating all of it again at each piece would take quadratic time.
 type nesting struct {
-	depth                   int
+	depth, deepest          int
 	quoted, escaped, closed bool
+}
+
+func nestingOf(args []byte) (n nesting) {
+	n.follow(string(args))
+	return n
 }
 
 func (n *nesting) follow(text string) {
@@ -91,6 +96,7 @@ func (n *nesting) follow(text string) {
 			n.escaped = c == '\\'
 		case c == '{', c == '[':
 			n.depth++
+			n.deepest = max(n.deepest, n.depth)
 			n.closed = false
 		case c == '}', c == ']':
 			n.depth--

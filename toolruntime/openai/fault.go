@@ -26,16 +26,31 @@ func (f *fault) Error() string { return f.message }
 
 // Servers agree on no codes for these conditions, so they are known by their words.
 var (
-	contextFull = regexp.MustCompile(`(?i)context[ _](length|size|window|limit)|(prompt|input|request)( is)?[ _]too[ _](long|large)|` +
-		`maximum (prompt|input|model) length|input token.*exceed|exceed.*token limit|too many (input )?tokens|reduce the length`)
-	badCall = regexp.MustCompile(`tool_use_failed|model called a tool`)
+	contextFull = regexp.MustCompile(`(?i)context[ _]?(length|size|window|limit)|exceeds the context|model_length|` +
+		`(prompt|input|request)( is)?[ _]too[ _](long|large)|(maximum( allowed)?|range of) (prompt|input|model) length|` +
+		`(prompt|input)[ _]token.*exceed|exceed.*token limit|too many (input )?tokens|reduce the length|inputs\W.*must (be <=|have less)`)
+	// A limit on tokens per minute is worded much like a full context. Waiting cures
+	// it, unless this one request is over it.
+	rateLimit = regexp.MustCompile(`(?i)rate[ _]?limit|throttl`)
+	neverFits = regexp.MustCompile(`(?i)request too large`)
+	badCall   = regexp.MustCompile(`tool_use_failed|model called a tool`)
 	// askedDelay matches "retryDelay": "37s", and "try again in 1m2.5s" or "in 20 seconds".
 	askedDelay = regexp.MustCompile(`(?i)(?:retry_?delay|retry[ _-]?after(?:_seconds)?|(?:try again|retry) (?:in|after))[\\":\s]*((?:[\d.]+(?:ms|h|m|s))+\b|[\d.]+)`)
 )
 
 func (f *fault) contextFull() bool {
-	// A limit on tokens per minute is worded much the same.
-	return f.status == http.StatusRequestEntityTooLarge || f.status != http.StatusTooManyRequests && contextFull.MatchString(f.body)
+	switch {
+	case f.status == http.StatusRequestEntityTooLarge:
+		return true
+	case f.limited():
+		return neverFits.MatchString(f.body)
+	}
+	return contextFull.MatchString(f.body)
+}
+
+// limited reports whether the fault is a rate limit. In a stream it may have no status.
+func (f *fault) limited() bool {
+	return f.status == http.StatusTooManyRequests || f.status == 0 && rateLimit.MatchString(f.body)
 }
 
 // badCall reports whether the server rejected a call that its own model made.

@@ -1,7 +1,6 @@
 package openai
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/base32"
@@ -118,11 +117,22 @@ func (c callIDs) assign(original string) string {
 	return id
 }
 
-// wellFormed replaces arguments that are not a JSON object. The call's result
-// already says what was wrong with them.
+// jsonEscape matches an escape in a string. It takes a pair of surrogates as one, so
+// the only matches of six bytes are lone ones, which strict parsers refuse.
+var jsonEscape = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|\\ud[89a-f]..|\\.`)
+
+// wellFormed returns arguments that a server can parse. It replaces any that are
+// not a JSON object, nest too deeply or hold a number out of range. The call's
+// result already says what was wrong with those.
 func wellFormed(args []byte) string {
-	if !json.Valid(args) || bytes.TrimSpace(args)[0] != '{' {
+	var fields map[string]any
+	if json.Unmarshal(args, &fields) != nil || fields == nil || nestingOf(args).deepest > maxArgDepth {
 		return "{}"
 	}
-	return string(args)
+	return jsonEscape.ReplaceAllStringFunc(string(args), func(escape string) string {
+		if len(escape) == len(`\ud800`) {
+			return `\ufffd`
+		}
+		return escape
+	})
 }

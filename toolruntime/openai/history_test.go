@@ -51,6 +51,19 @@ func TestAnOddHistoryIsAcceptedAtOnce(t *testing.T) {
 	}
 }
 
+func TestArgumentsAreSentSoThatAServerCanParseThem(t *testing.T) {
+	deep := `{"a":` + strings.Repeat("[", maxArgDepth) + strings.Repeat("]", maxArgDepth) + "}"
+	const sound = `{"b": "\ud83d\ude00 \\ud800 \u00e9", "a":12345678901234567890}`
+	for args, want := range map[string]string{
+		"": "{}", "null": "{}", "[1]": "{}", `{"a":1e999}`: "{}", deep: "{}", sound: sound,
+		`{"a":"\ud83d \uDE00"}`: `{"a":"\ufffd \ufffd"}`,
+	} {
+		if got := wellFormed([]byte(args)); got != want {
+			t.Errorf("%s is sent as %s, want %s", args, got, want)
+		}
+	}
+}
+
 func TestAServersOwnDemandIsMetOnceItIsStated(t *testing.T) {
 	for name, c := range map[string]struct {
 		strict   provider.Strict

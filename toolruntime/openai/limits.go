@@ -37,6 +37,9 @@ const (
 
 	// maxName is the longest name of a tool that servers accept.
 	maxName = 64
+	// maxArgDepth is the deepest nesting of a call's arguments that is sent back.
+	// Servers parse them, and common parsers stop at 100 or 128 levels.
+	maxArgDepth = 64
 	// shortID is the one length of a call's id that every server accepts.
 	shortID = 9
 )

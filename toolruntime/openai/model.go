@@ -2,6 +2,7 @@ package openai
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -88,7 +89,7 @@ func (m *model) complete(ctx context.Context, p toolruntime.Prompt) (*reply, err
 		}
 		if !bytes.Equal(body, refused) {
 			r, err := m.retry(ctx, body)
-			if err == nil {
+			if err == nil || errors.Is(err, errLength) && r.correctable(p) {
 				m.learned.Or(uint32(repairs & lasting))
 				return r, nil
 			}
@@ -146,6 +147,7 @@ func (m *model) post(ctx context.Context, body []byte) (*http.Response, error) {
 		return nil, err
 	}
 	req.Header = m.header.Clone()
+	req.Host = cmp.Or(req.Header.Get("Host"), req.Host) // net/http ignores it among the others
 	resp, err := m.client.Do(req)
 	if err != nil {
 		if withURL, ok := errors.AsType[*url.Error](err); ok {

@@ -88,6 +88,29 @@ func TestACutOffAnswerLeavesTheTurnUnfinished(t *testing.T) {
 	}
 }
 
+func TestACallThatIsCutIsForgivenOnlyOnceInARow(t *testing.T) {
+	cut := respond(200, events(piece(`"id":"1",`, "write_file", `{"path":"f","content":"ha`))+end("length"))
+	afterACall := respond(200, events(piece(`"id":"1",`, "list_dir", `{"path":"."}`))+end("length"))
+	for requests, s := range map[int]*server{2: serve(t, cut), 1: serve(t, afterACall)} {
+		if r, err := s.run(); r.Status != negotiation.Failed || !strings.Contains(fmt.Sprint(err), "length limit") || len(s.seen()) != requests {
+			t.Errorf("got %+v, %v after %d requests, want a failure after %d", r, err, len(s.seen()), requests)
+		}
+	}
+	if _, err := serve(t, cut).model.Generate(t.Context(), toolruntime.Prompt{Messages: greeting.Messages, Final: true}); err == nil {
+		t.Error("a last step that was cut passed for a whole one")
+	}
+}
+
+func TestAHostHeaderIsSent(t *testing.T) {
+	var host string
+	s := serve(t, func(w http.ResponseWriter, r *http.Request) { host = r.Host; hello(w, r) })
+	s.model.header.Set("Host", "models.test")
+	s.gives("[hello]", 1)
+	if host != "models.test" {
+		t.Errorf("the host was %q", host)
+	}
+}
+
 // run takes a real runtime through one turn.
 func (s *server) run() (toolruntime.Result, error) {
 	eng, err := engine.Open(s.Context(), filepath.Join(s.TempDir(), "log"), engine.Config{})

@@ -15,6 +15,8 @@ import (
 // A chunk is one event of a stream, or a whole response.
 type chunk struct {
 	Error   json.RawMessage `json:"error"`
+	Object  any             `json:"object"` // "error" if the chunk is itself the report
+	Type    any             `json:"type"`   // the same
 	Choices []struct {
 		Delta   *delta          `json:"delta"`
 		Message *delta          `json:"message"`
@@ -88,6 +90,9 @@ func (r *reply) add(data []byte) error {
 	if present(c.Error) {
 		return failure(c.Error)
 	}
+	if c.Object == "error" || c.Type == "error" {
+		return failure(data)
+	}
 	if len(c.Choices) == 0 { // usage, or a filter's report
 		return nil
 	}
@@ -130,20 +135,38 @@ var finished = []string{
 
 func (r *reply) whole() bool { return slices.Contains(finished, strings.ToLower(r.finish)) }
 
-// cutOff returns an error unless the reply can be used.
+var errLength = errors.New("the reply was cut off at its length limit, as the model ran out of tokens; " +
+	"raise max_tokens or the server's context, or ask for a shorter answer")
+
+// cutOff returns an error unless the reply is whole.
 func (r *reply) cutOff() error {
 	switch reason := strings.ToLower(r.finish); {
 	case r.whole():
 		return nil
-	case reason == "length", reason == "max_tokens", reason == "model_length":
-		if len(r.calls) > 0 {
-			return nil // the turn goes on, and the result of a call that was cut tells the model so
-		}
-		return errors.New("the reply was cut off at its length limit, as the model ran out of tokens; raise max_tokens or the server's context, or ask for a shorter answer")
+	case reason == "length", reason == "max_tokens":
+		return errLength
+	case contextFull.MatchString(reason):
+		return &fault{message: fmt.Sprintf("the reply was cut off, for the reason %q", r.finish), body: reason}
 	case strings.Contains(reason, "filter"), reason == "safety", reason == "refusal":
 		return fmt.Errorf("the reply was cut off by the server's content filter (%s)", r.finish)
 	}
 	return &transient{fmt.Errorf("the reply was cut off, for the reason %q", r.finish)}
+}
+
+// correctable reports whether a reply that ran out of tokens can be a step all the
+// same. It can if it was cut within a call, whose result then tells the model so,
+// unless the model has just been told that: more tries would only spend tokens.
+func (r *reply) correctable(p toolruntime.Prompt) bool {
+	if p.Final || len(r.calls) == 0 || r.calls[len(r.calls)-1].nesting.closed {
+		return false
+	}
+	for _, m := range slices.Backward(p.Messages) {
+		if m.Role != toolruntime.RoleTool {
+			calls := m.Calls()
+			return len(calls) == 0 || nestingOf(calls[len(calls)-1].Args).depth <= 0
+		}
+	}
+	return true
 }
 
 func (r *reply) message(model string) (toolruntime.Message, error) {

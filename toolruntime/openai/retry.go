@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -24,7 +23,7 @@ func (m *model) retry(ctx context.Context, body []byte) (*reply, error) {
 		_, again := errors.AsType[*transient](err)
 		wait, limited := waits.NextBackOff(), false
 		if f, ok := errors.AsType[*fault](err); ok {
-			again, limited = f.mayPass(), f.status == http.StatusTooManyRequests
+			again, limited = f.mayPass(), f.limited()
 			wait = max(wait, f.delay)
 		}
 		if !again {

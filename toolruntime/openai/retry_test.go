@@ -24,6 +24,9 @@ func TestPassingFaultsAreRetried(t *testing.T) {
 		"error field":       respond(200, events(`{"content":"half"}`)+`error: {"code":500,"message":"no slot"}`+"\n\ndata: [DONE]\n\n"),
 		"error event":       respond(200, events(`{"content":"half"}`)+"event: error\ndata: {}\n\ndata: [DONE]\n\n"),
 		"error in a choice": respond(200, `{"choices":[{"message":{"content":"half"},"error":{"code":502}}]}`),
+		"an error object":   respond(200, events(`{"content":"half"}`)+`data: {"object":"error","message":"died"}`+"\n\ndata: [DONE]\n\n"),
+		"an error type":     respond(200, events(`{"content":"half"}`)+`data: {"type":"error","message":"died"}`+"\n\ndata: [DONE]\n\n"),
+		"a bare error":      respond(200, events(`{"content":"half"}`)+"{\n  \"error\": {}\n}\n\ndata: [DONE]\n\n"),
 		"a bad call":        respond(400, `{"error":{"code":"tool_use_failed"}}`),
 		"hung up":           func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
 	} {
@@ -91,14 +94,16 @@ func TestADelayInTheBodyIsFollowed(t *testing.T) {
 }
 
 func TestRetriesOutlastARateLimitsMinute(t *testing.T) {
-	s := serve(t, respond(429, "", "Retry-After", "0"))
-	_, err := s.model.Generate(t.Context(), greeting)
-	var waited time.Duration
-	for _, wait := range s.waits {
-		waited += wait
-	}
-	if err == nil || waited < time.Minute || waited > 2*time.Minute {
-		t.Errorf("got %v after the waits %v", err, s.waits)
+	for _, limit := range []http.HandlerFunc{respond(429, "", "Retry-After", "0"), respond(200, `data: {"error":{"type":"rate_limit_error"}}`)} {
+		s := serve(t, limit)
+		_, err := s.model.Generate(t.Context(), greeting)
+		var waited time.Duration
+		for _, wait := range s.waits {
+			waited += wait
+		}
+		if err == nil || waited < time.Minute || waited > 2*time.Minute {
+			t.Errorf("got %v after the waits %v", err, s.waits)
+		}
 	}
 }
 

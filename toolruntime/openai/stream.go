@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 
 	"github.com/turnstate/turnstate/internal/input/textfile"
 )
@@ -16,6 +17,9 @@ import (
 // with no blank line between them, and one JSON object in the place of a stream.
 
 var errTooLong = fmt.Errorf("the response is over the limit of %d bytes, or of %d in one piece", maxStream, maxEvent)
+
+// bareError matches a proxy's report, which has no field around it.
+var bareError = regexp.MustCompile(`^[{[\s]*"error"\s*:`)
 
 // readReply reads server-sent events or, whatever the content type claims, one
 // JSON object. It calls progress for each event.
@@ -92,7 +96,7 @@ func (r *reply) readEvents(lines *bufio.Scanner, progress func()) error {
 				event = append(append(event, value...), '\n')
 			}
 		default:
-			if bytes.HasPrefix(line, []byte(`{"error"`)) { // a proxy's report, with no field around it
+			if bareError.Match(line) {
 				return failure(line)
 			}
 		}
