@@ -16,12 +16,14 @@ import (
 // So a key that looks like a filter is either honoured or refused.
 
 var (
-	filterWords = regexp.MustCompile(`(?i)tool|filter|allow|enable|include|whitelist|permi|` + denyWords.String())
-	denyWords   = regexp.MustCompile(`(?i)disable|disallow|exclude|deny|denied|block|reject|blacklist|hidden`)
+	filterWords = regexp.MustCompile(`(?i)tool|filter|allow|enable|include|whitelist|permi|^only$|` + denyWords.String())
+	denyWords   = regexp.MustCompile(`(?i)disable|disallow|exclude|deny|denied|block|reject|blacklist|hidden|^(ignored?|omit|skip|hide)$`)
+	// A key with a value that switches a server or its tools off, in another spelling than ours.
+	switchedOff = regexp.MustCompile(`(?i)^(is|tools)?_?((active|enabled?)(_?tools)?=false|(disabled?|hidden)(_?tools)?=true)$`)
 	// A list of tools that need no confirmation withholds none.
 	approvalWords = regexp.MustCompile(`(?i)always_?allow|auto_?approve`)
-	// At the top of a file, most keys are about other things than servers.
-	topFilter = regexp.MustCompile(`(?i)^(exclude|include|allow|disallow|disable|enable|deny|denied|block).*(tools|servers)$`)
+	// A key that is a filter wherever it stands.
+	plainFilter = regexp.MustCompile(`(?i)^(exclude|include|allow|disallow|disable|enable|deny|denied|block).*(tools|servers)$`)
 )
 
 var errFilter = errors.New(`it looks like a filter, which is not supported; remove it, and list each server's tools to offer under its "tools"`)
@@ -29,11 +31,31 @@ var errFilter = errors.New(`it looks like a filter, which is not supported; remo
 // mayFilter reports whether an unknown key could withhold a tool. An empty list
 // of what is denied withholds nothing, but an empty list of what is allowed may.
 func mayFilter(key string, value json.RawMessage) bool {
+	if switchedOff.MatchString(key + "=" + string(value)) {
+		return true
+	}
 	holdsNames := strings.ContainsRune(`[{"`, rune(value[0]))
 	if !holdsNames || approvalWords.MatchString(key) || isEmpty(value) && denyWords.MatchString(key) {
 		return false
 	}
 	return filterWords.MatchString(key)
+}
+
+// filterIn returns a key of the object that looks like a filter, or "". It is for
+// an object that is mostly about other things.
+func filterIn(o object) string {
+	for _, key := range slices.Sorted(maps.Keys(o)) {
+		if plainFilter.MatchString(key) && mayFilter(key, o[key]) {
+			return key
+		}
+	}
+	return ""
+}
+
+// holdsFilter reports whether a value is an object with a filter in it.
+func holdsFilter(value json.RawMessage) bool {
+	var o object
+	return json.Unmarshal(value, &o) == nil && filterIn(o) != ""
 }
 
 // A selection is the file's "mcp" object, which chooses servers by name.
@@ -43,10 +65,12 @@ type selection struct {
 }
 
 func selectionOf(file object) (s selection, _ error) {
-	for _, key := range slices.Sorted(maps.Keys(file)) {
-		if topFilter.MatchString(key) && mayFilter(key, file[key]) {
-			return s, fmt.Errorf("%.64q: %w", key, errFilter)
-		}
+	if key := filterIn(file); key != "" {
+		return s, fmt.Errorf("%.64q: %w", key, errFilter)
+	}
+	var chosen []string
+	if json.Unmarshal(file["tools"], &chosen) == nil && chosen != nil && !slices.Contains(chosen, everyTool) {
+		return s, fmt.Errorf(`"tools" at the top of the file: %w`, errFilter)
 	}
 	var tools struct{ Exclude []string }
 	if json.Unmarshal(file["tools"], &tools) == nil && len(tools.Exclude) > 0 {

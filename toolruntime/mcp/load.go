@@ -107,11 +107,13 @@ func (e *entry) read(text []byte) (err error) {
 		case "tools":
 			if decode(value, &e.Tools) != nil {
 				fault = errors.New(`it must be a list of the tools to offer, such as ["read", "search"]`)
+			} else if slices.ContainsFunc(e.Tools, func(name string) bool { return strings.HasPrefix(name, "!") }) {
+				fault = errors.New("a name that starts with ! is not supported; list only the tools to offer")
 			}
 		case "rules":
 			fault = decode(value, &e.Rules)
 		default:
-			if mayFilter(key, value) {
+			if mayFilter(key, value) || holdsFilter(value) {
 				fault = errFilter
 			} else if !isEmpty(value) {
 				e.unused = append(e.unused, key)

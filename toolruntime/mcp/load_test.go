@@ -91,6 +91,14 @@ func TestLoadNamesTheFaultAndNoValue(t *testing.T) {
 		server(`"excludeTools": ["ship"]`):                               "not supported",
 		server(`"enabledTools": []`):                                     "not supported",
 		server(`"toolFilters": {"allowed": ["a"]}`):                      "not supported",
+		server(`"isActive": false`):                                      "not supported",
+		server(`"Disabled": true`):                                       "not supported",
+		server(`"toolsEnabled": false`):                                  "not supported",
+		server(`"only": ["ship"]`):                                       "not supported",
+		server(`"ignore": ["ship"]`):                                     "not supported",
+		server(`"options": {"excludeTools": ["ship"]}`):                  "not supported",
+		server(`"tools": ["*", "!ship"]`):                                "not supported",
+		`{"mcpServers": {}, "tools": ["@s/ship"]}`:                       "not supported",
 		server(`"blocked": ["ship"]`):                                    "not supported",
 		server(`"tools": {"exclude": ["ship"]}`):                         "must be a list",
 		`{"mcpServers": {}, "excludeTools": ["ship"]}`:                   "not supported",
@@ -108,9 +116,10 @@ func TestLoadNamesTheFaultAndNoValue(t *testing.T) {
 }
 
 func TestLoadHonoursWhatAFileWithholds(t *testing.T) {
-	const servers = `{"mcpServers": {"a": {"command": "x", "tools": ["t"], "alwaysAllow": ["t"], "toolTimeout": 5}, "b": {"command": "x", "tools": []}}`
+	const servers = `{"mcpServers": {"a": {"command": "x", "tools": ["t"], "alwaysAllow": ["t"], "toolTimeout": 5, "isActive": true, "enableLogging": false}, "b": {"command": "x", "tools": []}}`
 	for top, want := range map[string]string{
 		``:                             `a["t"] b[] `,
+		`, "tools": ["*"]`:             `a["t"] b[] `,
 		`, "mcp": {"excluded": ["A"]}`: `b[] `,
 		`, "mcp": {"excluded": ["*"]}`: ``,
 		`, "mcp": {"allowed": ["a"]}`:  `a["t"] `,

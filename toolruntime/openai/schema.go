@@ -35,7 +35,7 @@ func rewrite(node any) (changed bool) {
 		for keyword, value := range node {
 			switch keyword {
 			case "const", "default", "enum", "examples": // data, in which "type" means nothing
-			case "properties", "patternProperties", "dependentSchemas", "$defs", "definitions": // schemas by name
+			case "properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions": // schemas by name
 				named, _ := value.(map[string]any)
 				for _, schema := range named {
 					children = append(children, schema)
