@@ -30,6 +30,10 @@ const (
 	maxShortenings = 10
 	// minShortened is how much of a result's text is always kept.
 	minShortened = 200
+	// longWriting is the size above which a text or a call's arguments may be
+	// shortened. Unlike a result it cannot be fetched again, so that happens only if
+	// it saves writingWorthCutting times what shortening results would.
+	longWriting, writingWorthCutting = 4 << 10, 8
 	// pauseGrace is how long a pause waits for a reply that is on its way.
 	// Dropping one loses nothing but its cost.
 	pauseGrace = 3 * time.Second

@@ -15,7 +15,7 @@ import (
 )
 
 // ErrContextFull is what a [Model] wraps when a prompt is too long for it.
-// [Runtime.Run] then shortens tool results in the history, and tries again.
+// [Runtime.Run] then shortens the history, tool results first, and tries again.
 var ErrContextFull = errors.New("the model's context is full")
 
 const shortenedNote = "This result was shortened, because the context was full. If you need the rest, ask for less at a time."
@@ -29,15 +29,20 @@ func (rt *Runtime) makeRoom(ctx context.Context, full error, tries int) error {
 		return err
 	}
 	history, count, saved := shorten(p.Messages)
+	what := "tool results"
+	// A long call or an earlier message would otherwise fill the context for good.
+	if other, n, gain := shortenWriting(p.Messages); gain > writingWorthCutting*saved {
+		history, count, saved, what = other, n, gain, "calls and earlier messages"
+	}
 	if count == 0 || tries >= maxShortenings {
-		return fmt.Errorf("%w; shortening tool results did not make room, so start a new session, or give the model a longer context", full)
+		return fmt.Errorf("%w; shortening the history did not make room, so send a shorter message, start a new session, or give the model a longer context", full)
 	}
 	if err := rt.Compact(ctx, history); errors.Is(err, engine.ErrSteered) {
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("%w, and the history could not be shortened: %w; start a new session", full, err)
 	}
-	message := fmt.Sprintf("the model's context is full, so %d bytes were cut from %d of the tool results that it is shown; the log keeps them whole", saved, count)
+	message := fmt.Sprintf("the model's context is full, so %d bytes were cut from %d of the %s that it is shown; the log keeps them whole", saved, count, what)
 	if rt.config.Warn == nil {
 		log.Print("turnstate: ", message)
 	} else {
@@ -110,4 +115,35 @@ func (r ToolResult) shortenedBy(excess int) ToolResult {
 			return shorter
 		}
 	}
+}
+
+// shortenWriting returns a copy of history in which each long text and each long
+// call's arguments keep only their first quarter. It leaves alone the user's latest
+// message, which is the task, and what was asked of the user.
+func shortenWriting(history []Message) (_ []Message, count, saved int) {
+	const note = "shortened, because the context was full"
+	history = slices.Clone(history)
+	task := true
+	for i, m := range slices.Backward(history) {
+		if m.Role == RoleUser && task {
+			task = false
+			continue
+		}
+		history[i].Parts = slices.Clone(m.Parts)
+		for j, part := range m.Parts {
+			switch p := part.(type) {
+			case Text:
+				if len(p) > longWriting {
+					shorter := Text(clip.Text(string(p), len(p)/4) + "… (" + note + ")")
+					history[i].Parts[j], count, saved = shorter, count+1, saved+len(p)-len(shorter)
+				}
+			case ToolCall:
+				if size := len(p.Args); size > longWriting && p.Tool != requestTool {
+					p.Args = succeeded(map[string]string{note: clip.Text(string(p.Args), size/4)}).Result
+					history[i].Parts[j], count, saved = p, count+1, saved+size-len(p.Args)
+				}
+			}
+		}
+	}
+	return history, count, saved
 }

@@ -1,6 +1,7 @@
 package toolruntime
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -45,5 +46,30 @@ func TestShorteningTakesTheOldestAndLargestAndNoAnswer(t *testing.T) {
 	}
 	if changed(shorter) != "34" || checkPairs(shorter) != nil || fmt.Sprint(history) != before {
 		t.Errorf("in the end %q had changed: %s", changed(shorter), shorter)
+	}
+}
+
+func TestLongCallsAndEarlierMessagesAreShortenedButNotTheTask(t *testing.T) {
+	long := strings.Repeat(`é"`, 100_000)
+	args := succeeded(map[string]string{"content": long}).Result
+	history := []Message{
+		{RoleUser, []Part{Text(long)}},
+		{RoleAssistant, []Part{Text(long), ToolCall{ID: "1", Tool: "write_file", Args: args}}},
+		{RoleTool, []Part{succeeded("ok").result("1")}},
+		{RoleUser, []Part{Text(long)}},
+	}
+	shorter, count, _ := shortenWriting(history)
+	for rounds := 0; count > 0; rounds++ {
+		if rounds == maxShortenings {
+			t.Fatal("shortening does not end")
+		}
+		shorter, count, _ = shortenWriting(shorter)
+	}
+	call := shorter[1].Calls()[0]
+	if max(len(shorter[0].Text()), len(shorter[1].Text()), len(call.Args)) > longWriting || !json.Valid(call.Args) || checkPairs(shorter) != nil {
+		t.Errorf("the history still holds %.200s", shorter[:3])
+	}
+	if shorter[3].Text() != long || history[0].Text() != long || len(history[1].Calls()[0].Args) != len(args) {
+		t.Error("the task, or the history that was given, has changed")
 	}
 }
