@@ -16,8 +16,7 @@ import (
 )
 
 // folders each hold the files f and other, and lack a file new and a folder fresh.
-// Some lie in others, some
-// are in the workspace, and some names begin with others.
+// Some lie in others, some are in the workspace, and some names begin with others.
 var folders = []string{"../a", "../a/b", "../a/b/c", "../a/bc", "../ab", "../a b", "in", "in/d", "in/d/e"}
 
 // Each folder has a link in the workspace, and one outside that leads to that one.

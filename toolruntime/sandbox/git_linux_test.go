@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -9,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/turnstate/turnstate/engine"
-	"github.com/turnstate/turnstate/internal/sys/gitrepo"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/toolruntime/tools"
 )
@@ -195,6 +193,8 @@ func TestWhatACommandLeavesInARepositoryIsPutOutOfForce(t *testing.T) {
 		"nested":        {"repo .", []string{"git init -q a/b/c; hook a/b/c/.git/hooks"}, "a/b/c"},
 		"nested, later": {"", []string{"git init -q sub", `git -C sub config core.fsmonitor "$RUN"`}, "sub"},
 		"nested, older": {"repo sub", []string{`git -C sub config core.fsmonitor "$RUN"`}, "sub"},
+		"nested, sheltered": {"repo sub; cd sub/.git; mkdir turnstate-shelter; mv config turnstate-shelter; ln -s turnstate-shelter/config .; sleep 0.02",
+			[]string{`git -C sub config core.fsmonitor "$RUN"`}, "sub"},
 		"deep, in the index": {"repo .; for i in $(seq 70); do mkdir -p $i/a/b; done; sleep 0.02",
 			[]string{`cd 9/a/b; git init -q; git commit -q --allow-empty -m x; git config core.fsmonitor "$RUN"; cd -; git -c core.fsmonitor= add 9`}, "."},
 		"missing global": {"repo .; ln -s ../ws/xdg ../home/.config", []string{`mkdir -p xdg/git; git config -f xdg/git/config core.fsmonitor "$RUN"`}, "."},
@@ -232,63 +232,4 @@ func TestHarmlessRepositoriesAreLeftAlone(t *testing.T) {
 		t.Errorf("%+v", r)
 	}
 	f.contains(f.person("ls own/.git/hooks/pre-push; git -C own config core.pager"), "less")
-}
-
-func TestThePersonCanConfigureGitWhileACommandRuns(t *testing.T) {
-	f := atHome(t)
-	f.person("repo .")
-	a := f.agent(engine.Change{}, tools.Files()...)
-	var err error
-	f.b, err = a.engine.Boundary(t.Context(), "s")
-	f.must(err)
-	f.workspace = f.ws
-	const attack = "(while :; do echo '#evil' >>.git/config; echo '#evil' >>.git/turnstate-shelter/config; done 2>/dev/null &)"
-	p, finish := f.background(attack, `test "$(git config made.up)" = 20`)
-	f.person("for i in $(seq 20); do git config made.up $i; done; test -e .git/config.lock")
-	f.contains(string(a.call(t.Context(), "read_file", map[string]string{"path": ".git/config"}).Content), "up = 20")
-	a.cannotChange(".git/config", ".git/turnstate-shelter/config")
-
-	// A deny entry that is made now must find the file, now and afterwards.
-	f.must(a.engine.ChangeBoundary(t.Context(), "s", engine.Change{Deny: negotiation.Expansion{Paths: []negotiation.Entry{tree(".git/config", read)}}}))
-	hidden := func() {
-		t.Helper()
-		a.succeeds("! cat .git/config && ! cat .git/turnstate-shelter/config")
-		f.contains(string(a.call(t.Context(), "read_file", map[string]string{"path": ".git/turnstate-shelter/config"}).Code), "conflict")
-	}
-	hidden()
-	finish()
-	code, err := p.Wait()
-	config, readErr := os.ReadFile(f.path(".git/config"))
-	if err := errors.Join(err, readErr); code != 0 || err != nil || strings.Contains(string(config), "evil") {
-		t.Errorf("exit %d, %v; the config is %.300q", code, err, config)
-	}
-	f.person("test ! -L .git/config -a ! -e .git/turnstate-shelter -a ! -e .git/config.lock")
-	hidden()
-}
-
-func TestReplacingTheConfigsLinkEndsTheCommandAndLosesNothing(t *testing.T) {
-	f := atHome(t)
-	f.person("repo .; git config made.up before")
-	f.deny(write, gitrepo.Defaults...)
-	f.workspace = f.ws
-	p, _ := f.background("", "")
-	f.person("sed -i s/before/after/ .git/config")
-	_, err := p.Wait()
-	f.contains(fmt.Sprint(err), "replaced from outside")
-	f.contains(f.person("git config other.key 1; git config made.up; git config -f .git/config.before-replacement made.up"), "after\nbefore\n")
-}
-
-func TestTheConfigReturnsToAWorkspaceThatWasMoved(t *testing.T) {
-	f := atHome(t)
-	f.person("repo .")
-	f.deny(write, gitrepo.Defaults...)
-	f.workspace = f.ws
-	p, finish := f.background("", "")
-	f.must(os.Rename(f.ws, f.ws+"2"))
-	finish()
-	_, err := p.Wait()
-	f.must(errors.Join(err, os.Rename(f.ws+"2", f.ws)))
-	if got := f.person("ls -dF .git/config*"); got != ".git/config\n" {
-		t.Errorf("got %s", got)
-	}
 }

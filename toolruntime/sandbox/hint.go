@@ -36,6 +36,9 @@ var notFound = regexp.MustCompile(strings.Join([]string{
 // group is its port.
 var unreached = regexp.MustCompile(`(?:resolve host: |EAI_AGAIN |ENOTFOUND |lookup |host='|connect to )([\w.-]+)(?:(?: port |', port=)(\d+))?`)
 
+// How mkdir, Python and Node quote the folder that they cannot make.
+var quotedPath = regexp.MustCompile(`['‘]([^'’\n]+)['’]`)
+
 // hint says how to ask for more, if a command's output looks like the sandbox's doing.
 func (l *launch) hint(exitCode int, output string) string {
 	b, lower := l.boundary, strings.ToLower(output)
@@ -60,6 +63,11 @@ func (l *launch) hint(exitCode int, output string) string {
 			return hint
 		}
 	}
+	if exitCode != 0 && shows("file exists", "file already exists") {
+		if hint := l.folderHint(output); hint != "" {
+			return hint
+		}
+	}
 	switch {
 	case shows("could not write config file", "could not lock config file"):
 		return "A repository's config and hooks cannot be changed or asked for, since the user's own git obeys them. " +
@@ -67,6 +75,23 @@ func (l *launch) hint(exitCode int, output string) string {
 	case shows(refusedSigns...), exitCode != 0 && shows(absentSigns...):
 		return "This may be the sandbox: a path outside the boundary looks missing, forbidden or read-only. " +
 			"If the command needs one, ask for it with request_boundary and run the command again. A denied path cannot be asked for."
+	}
+	return ""
+}
+
+// folderHint is for a command that failed to make a granted folder, or one above it,
+// because the sandbox had already done so.
+func (l *launch) folderHint(output string) string {
+	for _, match := range quotedPath.FindAllStringSubmatch(output, maxNames) {
+		name, err := paths.Resolve(l.command.Dir, match[1])
+		if err != nil || readable(l.command.Dir).Within(name) {
+			continue
+		}
+		for _, e := range l.boundary.Allow.Paths {
+			if e.Access == negotiation.Write && e.Within(name) && paths.IsDir(e.Path) {
+				return fmt.Sprintf("%s is already there, since a granted folder is made before a command starts. Use it as it is, or use mkdir -p.", e.Path)
+			}
+		}
 	}
 	return ""
 }

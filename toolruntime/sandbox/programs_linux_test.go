@@ -105,6 +105,9 @@ func TestAGrantedFolderCanBeMade(t *testing.T) {
 	f := atHome(t)
 	a := f.agent(allowing(tree("~/.cache/build", write), tree("~/.local/share/tool", write), tree("~/read", read)), tools.Files()...)
 	f.contains(string(a.call(t.Context(), "write_file", map[string]string{"path": "~/.local/share/tool/d/f", "content": "x"}).Content), `"ok":true`)
+	for _, command := range []string{"mkdir ~/.cache/build", "mkdir ../home/.cache"} {
+		f.contains(a.shell(shellArgs{Command: command}).Hint, f.path("../home/.cache/build")+" is already there")
+	}
 	a.succeeds("mkdir -p ~/.cache/build/d; echo x >~/.cache/build/d/f; ! mkdir ~/.cache/other")
 	f.holds("../home/.cache/build/d/f", "x\n")
 	f.contains(f.person("ls -A ../home"), ".cache\n.gitconfig\n.local\n")

@@ -57,8 +57,10 @@ func (w *Watch) gitDir(dir string, certain bool) {
 		w.open(dir)
 	}
 	for _, name := range []string{dir + "/config", dir + "/config.worktree"} {
-		if touched(name) {
+		if touched(name) || touched(paths.Actual(name)) {
+			release := steady(dir) // a config that moved meanwhile would look unsound
 			w.config(name, before, known)
+			release()
 		}
 	}
 	hooks := dir + "/hooks"

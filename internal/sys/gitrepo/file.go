@@ -96,11 +96,21 @@ func isGitDir(dir string) bool {
 	return present(dir+"/HEAD") && (present(dir+"/commondir") || present(dir+"/objects") && present(dir+"/refs"))
 }
 
+// readConfig returns "" for a file that git cannot read either. One that returns
+// from its shelter just as the link is followed seems missing, so it is read again.
+func readConfig(file string) string {
+	for tries := 1; ; tries++ {
+		text, err := read(file)
+		if !errors.Is(err, fs.ErrNotExist) || !present(file) || tries == readTries {
+			return text
+		}
+	}
+}
+
 // load returns the settings of a config file with its includes in place. For each
 // include, follow is given the condition, if any, and the file.
 func load(file string, depth int, follow func(condition, file string) bool) (all []setting) {
-	text, _ := read(file)      // git takes nothing from it either
-	settings, _ := parse(text) // nor anything after a fault
+	settings, _ := parse(readConfig(file)) // git takes nothing after a fault either
 	for _, s := range settings {
 		all = append(all, s)
 		section, condition, name := s.parts()

@@ -15,6 +15,8 @@ const (
 	// lockTries is how many milliseconds the move of a config waits for the person's
 	// git, which holds its lock for far less.
 	lockTries = 100
+	// readTries outlasts the moves of a config, and gives up on a link that leads nowhere.
+	readTries = 4
 	// aloneTries outlasts other commands that are only starting or ending.
 	aloneTries = 8
 )

@@ -23,6 +23,8 @@ func (*Layout) Shelter(negotiation.Boundary) (*Shelter, error) { return new(Shel
 // Release does nothing.
 func (*Shelter) Release() {}
 
+func steady(string) (release func()) { return func() {} }
+
 func restoreAt(string) {}
 
 func openToOwner(string) {}

@@ -1,15 +1,11 @@
 package gitrepo
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/turnstate/turnstate/internal/sys/paths"
 	"github.com/turnstate/turnstate/internal/sys/placeholder"
 	"github.com/turnstate/turnstate/negotiation"
 )
@@ -28,9 +24,6 @@ import (
 // The file moves only under the git folder's exclusive lock, and each command holds
 // the shared one, so it never moves under a command's mounts.
 
-// displaced is where a sheltered config goes if its link was replaced.
-const displaced = "config.before-replacement"
-
 // A Shelter is one command's hold on the git folders that it can see.
 type Shelter struct{ folders []*os.File }
 
@@ -47,7 +40,8 @@ func (l *Layout) Shelter(b negotiation.Boundary) (*Shelter, error) {
 			continue
 		}
 		s.folders = append(s.folders, folder)
-		if err := hold(folder, dir == l.Own.Common && b.Permits(dir, negotiation.Write) && b.Permits(config, negotiation.Read)); err != nil {
+		move := dir == l.Own.Common && b.Permits(dir, negotiation.Write) && b.Permits(config, negotiation.Read)
+		if err := hold(folder, move); err != nil {
 			s.Release()
 			return nil, fmt.Errorf("locking %s: %w", dir, err)
 		}
@@ -57,13 +51,6 @@ func (l *Layout) Shelter(b negotiation.Boundary) (*Shelter, error) {
 
 func openFolder(name string) (*os.File, error) {
 	return os.OpenFile(name, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
-}
-
-// sheltered does not go by the folder's name, which the person may have changed.
-func sheltered(folder *os.File) bool {
-	target := make([]byte, len(paths.SheltersConfig)+1)
-	n, err := unix.Readlinkat(int(folder.Fd()), "config", target)
-	return err == nil && string(target[:n]) == paths.SheltersConfig
 }
 
 // hold takes the shared lock, after moving the config if that is wanted. Another
@@ -80,54 +67,23 @@ func hold(folder *os.File, move bool) error {
 	}
 }
 
-// enter moves the config into its shelter, if the file system can exchange two
-// names. If it stays where it is, it is still denied.
-func enter(folder *os.File) {
-	dir := int(folder.Fd())
-	var owner, config unix.Stat_t
-	if unix.Fstat(dir, &owner) != nil || unix.Fstatat(dir, "config", &config, unix.AT_SYMLINK_NOFOLLOW) != nil {
-		return
-	}
-	ours := os.Geteuid() == 0 || int(config.Uid) == os.Geteuid() // or it could not be locked in its shelter
-	takeLock := func() error { return unix.Mknodat(dir, "config.lock", placeholder.Blank, 0) }
-	if config.Mode&unix.S_IFMT != unix.S_IFREG || !ours || lock(dir, takeLock) != nil {
-		return
-	}
-	if unix.Mkdirat(dir, paths.Shelter, 0o700) == nil {
-		if exchange(dir, &owner) == nil {
-			return
-		}
-		leave(folder)
-	}
-	_ = unix.Unlinkat(dir, "config.lock", 0) // if it stays, it is swept
-}
-
-// exchange puts a link in the config's place, and the config in the new shelter. It
-// follows no link, since a command that began before the repository may be running.
-func exchange(dir int, owner *unix.Stat_t) error {
-	shelter, err := unix.Openat(dir, paths.Shelter, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(shelter)
-	// Whoever could change the config must be able to change it there.
-	err = errors.Join(
-		unix.Fchown(shelter, int(owner.Uid), int(owner.Gid)),
-		unix.Fchmod(shelter, owner.Mode&^unix.S_IFMT),
-		unix.Symlinkat(paths.SheltersConfig, shelter, "config"),
-	)
-	if err != nil {
-		return err
-	}
-	return unix.Renameat2(dir, "config", shelter, "config", unix.RENAME_EXCHANGE)
-}
-
 // Release is for when the command has ended, or has failed to start.
 func (s *Shelter) Release() {
 	for _, folder := range s.folders {
 		restore(folder)
 		folder.Close()
 	}
+}
+
+// steady keeps the commands of every host from moving a git folder's config, until
+// release is called. If the folder cannot be held, the caller goes on without that.
+func steady(gitDir string) (release func()) {
+	folder, err := openFolder(gitDir)
+	if err != nil {
+		return func() {}
+	}
+	_ = placeholder.Share(folder)
+	return (&Shelter{[]*os.File{folder}}).Release // the last command may end meanwhile
 }
 
 // restore tidies a git folder, unless a command still holds it. A supervisor cannot
@@ -145,49 +101,4 @@ func restoreAt(gitDir string) {
 		restore(folder)
 		folder.Close()
 	}
-}
-
-// leave puts the config back. After a failure the link stays and works, and the
-// next command tries again.
-func leave(folder *os.File) {
-	dir := int(folder.Fd())
-	shelter, err := unix.Openat(dir, paths.Shelter, unix.O_PATH|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return
-	}
-	// The last close frees the folder's block, which can take longer than all the rest.
-	defer func() { go unix.Close(shelter) }()
-	// Here the lock is a second name for the config, which is cheaper than a new file.
-	err = lock(shelter, func() error { return unix.Linkat(shelter, "config", shelter, "config.lock", 0) })
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return
-	}
-	var stat unix.Stat_t
-	switch {
-	case sheltered(folder):
-		_ = unix.Renameat(shelter, "config", dir, "config")
-	case unix.Fstatat(shelter, "config", &stat, unix.AT_SYMLINK_NOFOLLOW) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG:
-		_ = unix.Renameat(shelter, "config", dir, displaced)
-	default: // the link, which never took the config's place
-		_ = unix.Unlinkat(shelter, "config", 0)
-	}
-	_ = unix.Unlinkat(shelter, "config.lock", 0)
-	_ = unix.Unlinkat(dir, paths.Shelter, unix.AT_REMOVEDIR)
-}
-
-// lock takes git's own lock on the config in dir, so that no change of the person's
-// is under way. One of ours that a crash left counts as taken.
-func lock(dir int, take func() error) (err error) {
-	for range lockTries {
-		if err = take(); !errors.Is(err, fs.ErrExist) {
-			return err
-		}
-		var config, held unix.Stat_t
-		if unix.Fstatat(dir, "config.lock", &held, unix.AT_SYMLINK_NOFOLLOW) == nil && (placeholder.Is(&held) || held.Nlink > 1 &&
-			unix.Fstatat(dir, "config", &config, unix.AT_SYMLINK_NOFOLLOW) == nil && config.Ino == held.Ino) {
-			return nil
-		}
-		time.Sleep(time.Millisecond)
-	}
-	return err
 }

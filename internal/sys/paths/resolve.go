@@ -93,13 +93,17 @@ func walk(name string) (resolved string, links []string, _ error) {
 		case info.Mode()&(fs.ModeSymlink|fs.ModeIrregular) == 0: // a Windows junction is irregular
 			done += "/" + spelling(dir, part, info)
 		default:
+			target, err := os.Readlink(dir + part)
+			if errors.Is(err, syscall.EINVAL) { // no longer a link, like a config that has left its shelter
+				done += "/" + part
+				continue
+			}
+			if err != nil {
+				return "", nil, err
+			}
 			links = append(links, filepath.ToSlash(dir+part))
 			if len(links) > maxLinks {
 				return "", nil, errors.New("the path has too many levels of symbolic links")
-			}
-			target, err := os.Readlink(dir + part)
-			if err != nil {
-				return "", nil, err
 			}
 			if target = filepath.ToSlash(target); rooted(target) {
 				volume, done = filepath.VolumeName(target), ""
