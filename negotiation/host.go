@@ -16,7 +16,7 @@ import (
 type Host string
 
 // ParseHost returns text as a Host: in lower case, with no dot at the end of a
-// name, and with an address in its shortest form.
+// name, and with an address in its shortest form. 0.0.0.0 and :: become the loopback.
 func ParseHost(text string) (Host, error) {
 	name, port, hasPort := Host(text).split()
 	name, err := cleanHostName(name)
@@ -54,7 +54,14 @@ func (h Host) split() (name, port string, hasPort bool) {
 
 func cleanHostName(name string) (string, error) {
 	if address, err := netip.ParseAddr(name); err == nil && address.Zone() == "" {
-		return address.Unmap().String(), nil
+		// A connection to the unspecified address reaches the loopback, and is judged as that.
+		switch address = address.Unmap(); address {
+		case netip.IPv4Unspecified():
+			return "127.0.0.1", nil
+		case netip.IPv6Unspecified():
+			return "::1", nil
+		}
+		return address.String(), nil
 	}
 	name = strings.TrimSuffix(name, ".")
 	if len(name) > maxHostName {

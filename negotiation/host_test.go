@@ -12,6 +12,7 @@ func TestParseHost(t *testing.T) {
 	for text, want := range map[string]Host{
 		"Registry.Example.TEST.": "registry.example.test", "a.test:0443": "a.test:443", "*.A.test:8080": "*.a.test:8080", "_x": "_x",
 		"192.0.2.1": "192.0.2.1", "::ffff:192.0.2.1": "192.0.2.1", "[2001:DB8:0::1]": "2001:db8::1", "[::1]:80": "[::1]:80",
+		"0.0.0.0:8000": "127.0.0.1:8000", "::ffff:0.0.0.0": "127.0.0.1", "[::]:80": "[::1]:80",
 	} {
 		if got, err := ParseHost(text); got != want || err != nil || got.validate() != nil {
 			t.Errorf("%q gives %q, %v", text, got, err)

@@ -126,6 +126,8 @@ func (f *turnFlags) chooseTools(a *app, r *host.Runner) error {
 		a.warn(`%s; see "turnstate doctor"`, missing)
 	case f.Sandbox == sandbox.Off:
 		a.warn("the sandbox is off: tools can do all that you can, and no access will be asked for")
+	case f.Sandbox == sandbox.External && len(f.AllowHost)+len(f.DenyHost) > 0:
+		a.warn("under external, --allow-host and --deny-host do not bind commands: they have whatever network the container has")
 	case f.Sandbox == sandbox.Landlock:
 		for _, report := range sandbox.Diagnose() {
 			for _, limit := range report.Limits {

@@ -25,7 +25,8 @@ func atHome(t *testing.T) *fixture {
 	}
 	t.Setenv("HOME", f.path("../home"))
 	t.Setenv("PATH", "/usr/bin:/bin")
-	f.put("../home/.gitconfig", "[user]\nname = Grace\nemail = grace@example.test\n[http]\nextraHeader = canary\n[protocol \"file\"]\nallow = always\n")
+	f.put("../home/.gitconfig", "[user]\nname = Grace\nemail = grace@example.test\n[http]\nextraHeader = canary\n[protocol \"file\"]\nallow = always\n"+
+		"[maintenance]\nauto = false\n") // or a newer git goes on working in the background after a commit
 	return f
 }
 
