@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -65,11 +66,13 @@ func TestAChangeThatMeetsTheReturnIsNotLost(t *testing.T) {
 		s, err := shelterIn(dir)
 		must(t, err)
 		var git sync.WaitGroup
+		var released atomic.Bool
 		git.Go(func() {
-			for paths.Actual(dir+"/config") == followed {
+			for paths.Actual(dir+"/config") == followed && !released.Load() {
+				runtime.Gosched()
 			}
 			lock, err := os.OpenFile(followed+".lock", os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o644)
-			for errors.Is(err, fs.ErrExist) {
+			for errors.Is(err, fs.ErrExist) && !released.Load() {
 				lock, err = os.OpenFile(followed+".lock", os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o644)
 			}
 			if err != nil {
@@ -81,6 +84,7 @@ func TestAChangeThatMeetsTheReturnIsNotLost(t *testing.T) {
 			}
 		})
 		s.Release()
+		released.Store(true)
 		git.Wait()
 		restoreAt(dir) // a git that failed may have left its lock
 		wantRestored(t, dir, want)
