@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/turnstate/turnstate/lineage"
@@ -22,6 +23,9 @@ type draft struct {
 	frames  []requestlog.Frame
 	err     error
 }
+
+// drafts are reused, since one is large and every commit needs one.
+var drafts = sync.Pool{New: func() any { return new(draft) }}
 
 func (s *session) newDraft() draft {
 	return draft{State: s.state, session: s, now: s.engine.now()}
@@ -66,16 +70,21 @@ func (d *draft) revise(next negotiation.Boundary) *negotiation.Boundary {
 // added records, the store's compare-and-swap says so. If it added none or
 // failed, we read the head again. Either way, if the head has moved, plan runs
 // again on the new state. So plan must change nothing but its draft and its own
-// results.
+// results, and must not keep the draft.
 func (s *session) commit(ctx context.Context, plan func(*draft) error) (wrote bool, _ error) {
+	d := drafts.Get().(*draft)
+	defer func() {
+		*d = draft{}
+		drafts.Put(d)
+	}()
 	for {
-		d := s.newDraft()
-		err := plan(&d)
+		*d = s.newDraft()
+		err := plan(d)
 		if d.err != nil {
 			err = d.err
 		}
 		if err == nil && len(d.frames) > 0 {
-			err = s.store(ctx, &d)
+			err = s.store(ctx, d)
 			if !errors.Is(err, requestlog.ErrMoved) {
 				return err == nil, err
 			}

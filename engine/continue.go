@@ -49,7 +49,7 @@ func (e *Engine) Continue(ctx context.Context, cont Continuation) (seg *Segment,
 	err = e.with(ctx, cont.Session, func(s *session) error {
 		seg, err = s.claim(ctx, func(d *draft) (*lineage.State, error) {
 			if err := s.exists(); err != nil || d.Outline().Status.Over() {
-				return &d.State, err
+				return new(d.State), err
 			}
 			return nil, d.resume(ctx, cont)
 		})

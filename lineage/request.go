@@ -107,11 +107,13 @@ func (s *State) request(r requestlog.Record, b *requestlog.Requested) error {
 		Deadline: b.Deadline, fingerprint: b.Fingerprint, useWithin: b.UseWithin, meets: b.Meets,
 	}
 	request.Choices = negotiation.Choices(request.OfCall)
-	attach := s.attachToCall
+	var err error
 	if s.gated() {
-		attach = s.attachToGatedCall
+		err = s.attachToGatedCall(&request)
+	} else {
+		err = s.attachToCall(&request)
 	}
-	if err := attach(&request); err != nil {
+	if err != nil {
 		return err
 	}
 	s.lastRequest = b.Request

@@ -115,8 +115,9 @@ func (b *Bolt) commit(batch []*appending) error {
 	}
 	records, heads := b.file.NewBatch(frames, size), make(map[SessionID]placedHead, len(batch))
 	for _, a := range batch {
-		var h placedHead
-		if h, a.err = b.admit(a, heads); a.err != nil {
+		h, err := b.admit(a, heads)
+		if err != nil {
+			a.err = err
 			continue
 		}
 		for _, f := range a.frames {

@@ -36,7 +36,7 @@ Examples:
 
 	turnstate boundary
 	turnstate boundary --session chat-7 --allow-read /srv/docs --revoke ~/notes --network off
-	turnstate boundary --allow-host registry.npmjs.org --deny-host '*.corp.example'
+	turnstate boundary --allow-host packages.example.com --deny-host '*.corp.example'
 	turnstate boundary --revoke-action refund --lift-tool shell`
 }
 
