@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -213,6 +214,26 @@ func TestAFaultOfTheLogIsNeverANoOrAnEmptyList(t *testing.T) {
 	g.browse(g.ann, "GET /", nil).is(200).has("may be incomplete", string(sound.Request))
 	g.browse(g.ann, "GET /history.csv", nil).is(500)
 	g.answer(sound, "deny").is(200)
+}
+
+func TestALogThatTakesNoWritesIsUnhealthy(t *testing.T) {
+	g := newGate(t)
+	path := g.store.Path()
+	if err := os.Rename(path, path+".moved"); err != nil {
+		t.Skipf("this system cannot move an open file: %v", err)
+	}
+	g.request("GET /healthz", "").refused(503, codeUnavailable)
+	g.must(os.Rename(path+".moved", path))
+	g.request("GET /healthz", "").is(200)
+}
+
+func TestACursorHasOneSpelling(t *testing.T) {
+	g := newGate(t)
+	id := string(g.ask(`{}`, nil).Request)
+	g.send(g.ann, "GET /v1/requests?cursor="+id, nil).is(200).lacks(id)
+	for _, other := range []string{"urn:uuid:" + id, strings.ReplaceAll(id, "-", ""), "FF" + id[2:]} {
+		g.send(g.ann, "GET /v1/requests?cursor="+other, nil).refused(400, codeInvalid)
+	}
 }
 
 func TestTheSweepRecordsAnExpiry(t *testing.T) {

@@ -1,16 +1,17 @@
 package httpapi
 
 import (
-	"errors"
+	"context"
 	"net/http"
-
-	"github.com/turnstate/turnstate/requestlog"
 )
 
-// health succeeds if the log can be read, and the handler is not closing.
+// health succeeds if the log can be read and written, and the handler is not closing.
 func (h *Handler) health(w *reply, r *http.Request) {
-	_, err := h.engine.Request(r.Context(), "healthz") // no request has this id
-	if h.life.Err() != nil || !errors.Is(err, requestlog.ErrNotFound) {
+	ctx, cancel := context.WithTimeout(r.Context(), healthTimeout)
+	defer cancel()
+	err := h.engine.Ping(ctx)
+	h.warn(err)
+	if err != nil || h.life.Err() != nil {
 		writeProblem(w, unavailable())
 		return
 	}

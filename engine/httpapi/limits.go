@@ -17,6 +17,8 @@ const (
 	maxEarlier = 10
 	// sweepEvery is how often passed deadlines are recorded.
 	sweepEvery = time.Second
+	// healthTimeout ends a health check of a log that hangs, as one does that has lost its standby.
+	healthTimeout = 5 * time.Second
 	// warnEvery is how often one fault is reported while it lasts.
 	warnEvery = time.Minute
 )

@@ -66,13 +66,19 @@ func filterOf(query url.Values) (engine.RequestFilter, error) {
 	since, sinceErr := timeOf(query, "since")
 	until, untilErr := timeOf(query, "until")
 	var cursorErr error
-	if cursor := query.Get("cursor"); cursor != "" && uuid.Validate(cursor) != nil {
+	if cursor := query.Get("cursor"); cursor != "" && !isRequestID(cursor) {
 		cursorErr = badCursor()
 	}
 	return engine.RequestFilter{
 		State: engine.RequestState(query.Get("state")), Since: since, Until: until, By: query.Get("by"), Tool: query.Get("tool"),
 		Session: requestlog.SessionID(query.Get("session")), Before: requestlog.RequestID(query.Get("cursor")),
 	}, cmp.Or(sinceErr, untilErr, cursorErr)
+}
+
+// isRequestID refuses the other spellings of a UUID, which would sort to another page.
+func isRequestID(text string) bool {
+	id, err := uuid.Parse(text)
+	return err == nil && id.String() == text
 }
 
 func timeOf(query url.Values, name string) (time.Time, error) {

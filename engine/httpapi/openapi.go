@@ -55,7 +55,7 @@ func enum(values ...any) *jsonschema.Schema { return &jsonschema.Schema{Type: "s
 
 var openAPI = sync.OnceValue(func() object {
 	paths := map[string]object{
-		"/healthz":      {"get": plainOperation("health", "Say whether the server can read its log.", "application/json", []any{})},
+		"/healthz":      {"get": plainOperation("health", "Say whether the server can read and write its log.", "application/json", []any{})},
 		"/openapi.json": {"get": plainOperation("openAPI", "Get this document.", "application/json", []any{})},
 		"/metrics":      {"get": plainOperation("metrics", "Get Prometheus metrics. The token must have no tenant.", "text/plain", needs(Approver))},
 	}
