@@ -22,6 +22,13 @@ const (
 	stopTimeout    = 5 * time.Second // for the requests in progress at a SIGTERM
 )
 
+func limitedServer(handler http.Handler) *http.Server {
+	return &http.Server{
+		Handler: handler, MaxHeaderBytes: maxHeaderBytes,
+		ReadHeaderTimeout: headerTimeout, ReadTimeout: requestTimeout, WriteTimeout: replyTimeout, IdleTimeout: idleTimeout,
+	}
+}
+
 // listen checks the address before it binds, so that nothing is ever exposed in the clear.
 func (c *serveCmd) listen() (_ net.Listener, url string, _ error) {
 	address, err := net.ResolveTCPAddr("tcp", c.Listen)
@@ -51,10 +58,8 @@ func (c *serveCmd) listen() (_ net.Listener, url string, _ error) {
 // serveUntil serves until ctx ends. It then calls release, which lets the held
 // replies go, and gives the requests in progress a moment to finish.
 func (a *app) serveUntil(ctx context.Context, listener net.Listener, handler http.Handler, release func()) error {
-	server := &http.Server{
-		Handler: handler, ErrorLog: log.New(warningWriter{a}, "", 0), MaxHeaderBytes: maxHeaderBytes,
-		ReadHeaderTimeout: headerTimeout, ReadTimeout: requestTimeout, WriteTimeout: replyTimeout, IdleTimeout: idleTimeout,
-	}
+	server := limitedServer(handler)
+	server.ErrorLog = log.New(warningWriter{a}, "", 0)
 	defer server.Close()
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()

@@ -50,3 +50,51 @@ func TestASlowOrOversizedRequestIsCutOff(t *testing.T) {
 		t.Errorf("the server kept waiting for the headers: %v", err)
 	}
 }
+
+// Each case shortens one of the server's timeouts and lifts the rest, so that only that one can end the connection.
+func TestAStalledConnectionIsClosed(t *testing.T) {
+	const faster, never = 500, time.Hour
+	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, err := io.Copy(io.Discard, r.Body)
+		for err == nil && r.URL.Path == "/endless" {
+			_, err = w.Write(make([]byte, 1<<20))
+		}
+	})
+	for name, c := range map[string]struct {
+		request string
+		timeout func(*http.Server) *time.Duration
+	}{
+		"body":  {"POST / HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\n{", func(s *http.Server) *time.Duration { return &s.ReadTimeout }},
+		"reply": {"GET /endless HTTP/1.1\r\nHost: x\r\n\r\n", func(s *http.Server) *time.Duration { return &s.WriteTimeout }},
+		"idle":  {"GET / HTTP/1.1\r\nHost: x\r\n\r\n", func(s *http.Server) *time.Duration { return &s.IdleTimeout }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			config, closed := limitedServer(handler), make(chan struct{})
+			short := *c.timeout(config) / faster
+			config.ReadHeaderTimeout, config.ReadTimeout, config.WriteTimeout, config.IdleTimeout = never, never, never, never
+			*c.timeout(config) = short
+			config.ConnState = func(_ net.Conn, state http.ConnState) {
+				if state == http.StateClosed {
+					close(closed)
+				}
+			}
+			server := httptest.NewUnstartedServer(nil)
+			server.Config = config
+			server.Start()
+			defer server.Close()
+			conn, err := net.Dial("tcp", server.Listener.Addr().String())
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer conn.Close()
+			if _, err := io.WriteString(conn, c.request); err != nil {
+				t.Fatal(err)
+			}
+			select {
+			case <-closed:
+			case <-time.After(patience):
+				t.Error("the server kept the connection")
+			}
+		})
+	}
+}

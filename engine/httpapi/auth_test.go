@@ -9,6 +9,7 @@ import (
 
 	"github.com/turnstate/turnstate/engine"
 	"github.com/turnstate/turnstate/lineage"
+	"github.com/turnstate/turnstate/requestlog"
 )
 
 // aimedAt returns each route of the API, filled in for a call, with a body that it accepts.
@@ -113,6 +114,18 @@ func TestATenantReachesOnlyItsOwnSessions(t *testing.T) {
 			t.Errorf("%s gives its own tenant %s", aimed[0], reply.text)
 		}
 	}
+}
+
+func TestATenantsListsIgnoreAnothersDamage(t *testing.T) {
+	g := newGate(t)
+	g.doubt(g.ask(`{}`, nil, g.token("acme-shop", Agent, "acme")))
+	own, approver := g.ask(`{}`, nil, g.token("bolt-shop", Agent, "bolt")), g.token("bolt-ann", Approver, "bolt")
+	g.store.damaged.Store(requestlog.SessionID("acme/chat"))
+	g.send(g.ann, "GET /v1/requests", nil).refused(500, codeDamaged)
+	for _, list := range []string{"v1/requests", "v1/requests?state=pending", "v1/requests?session=chat", "history.csv", ""} {
+		g.send(approver, "GET /"+list, nil).is(200).has(string(own.Request)).lacks("may be incomplete")
+	}
+	g.send(approver, "GET /v1/calls?state=in_doubt", nil).is(200).has(":[]")
 }
 
 func TestAHostCanReplaceAuthentication(t *testing.T) {

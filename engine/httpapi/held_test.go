@@ -84,7 +84,7 @@ func TestHeldRepliesHoldUpNobodyAndCloseNothing(t *testing.T) {
 }
 
 func TestPendingRequestsHoldNoGoroutine(t *testing.T) {
-	const sessions, each = 100, 20
+	const sessions, each = 500, 20
 	g := newGate(t)
 	g.send(g.ann, "GET /metrics", nil).is(200)
 	before := runtime.NumGoroutine()
@@ -104,5 +104,5 @@ func TestPendingRequestsHoldNoGoroutine(t *testing.T) {
 	wg.Wait()
 	g.send(g.ann, "GET /metrics", nil).has(fmt.Sprintln("turnstate_requests_pending", sessions*each))
 	g.browse(g.ann, "GET /", nil).has(">99&#43;<", "Older ones")
-	g.eventually("the goroutines are gone", func() bool { return runtime.NumGoroutine() < before+sessions/4 })
+	g.eventually("the goroutines are gone", func() bool { return runtime.NumGoroutine() < before+25 })
 }
