@@ -66,6 +66,18 @@ def test_a_resume_value_decides_nothing_and_a_pending_call_interrupts_again(turn
     assert agent.invoke(None)["messages"][-2].content == "paid"
 
 
+def test_a_no_to_a_guarded_call_inside_a_tool_is_not_told_as_a_no_to_that_tool(turn, server, session):
+    @tool
+    def pay():
+        """Makes a guarded call of its own."""
+        return turn.call("email", {}, lambda _: "sent")
+
+    turn.ask("email", {})
+    server.answer(session, "deny_call")
+    with pytest.raises(RuntimeError, match="pay started and may have had an effect"):
+        agent_of([pay], [guard(turn, [pay], ask=False)]).invoke(MESSAGE)
+
+
 def test_a_tools_name_is_refused_since_a_misspelt_one_would_guard_nothing(turn):
     with pytest.raises(TypeError, match="not names"):
         guard(turn, ["refund"])

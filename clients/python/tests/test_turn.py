@@ -96,6 +96,17 @@ def test_a_call_that_had_no_effect_needs_a_new_approval(begin):
     error_of(Pending, turn.call, "refund", {}, never, ask=False, suspend=True)
 
 
+def test_does_not_take_an_inner_calls_not_happened_for_the_outer_tools(begin):
+    turn = begin()
+
+    def outer(_):
+        turn.call("email", {}, raising(NotHappened()), ask=False)
+
+    error_of(NotHappened, turn.call, "refund", {}, outer, ask=False)
+    assert turn.ask("refund", {})["status"] == "unknown"
+    assert turn.ask("email", {})["state"] == "pending"
+
+
 def test_returns_a_result_that_cannot_be_stored_and_finishes_without_it(begin):
     turn, cycle = begin(), []
     cycle.append(cycle)

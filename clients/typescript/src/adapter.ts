@@ -1,9 +1,9 @@
 // What the adapters share.
 
 import { AsyncLocalStorage } from "node:async_hooks";
-import { TurnstateError } from "./errors.js";
+import { NotRun, Pending, TurnstateError } from "./errors.js";
 import { encode } from "./json.js";
-import type { CallOptions, Turn } from "./turn.js";
+import type { CallOptions, RunContext, Turn } from "./turn.js";
 
 /** Options for every call of the guarded tools. The framework supplies the signal. */
 export type GuardOptions = Omit<CallOptions, "signal">;
@@ -37,11 +37,17 @@ export function callTool<Input, Result>(
   run: (input: Input) => Result | PromiseLike<Result>,
   options: CallOptions,
 ): Promise<Result> {
-  return turn.call(
-    tool,
-    input as Input & object,
-    // The input may hold a Date that its schema made. So the tool gets it, and not the copy, unless it has changed.
-    (sent, context) => running.run(context.callId, run, encode(input) === encode(sent) ? input : sent),
-    options,
-  );
+  async function runTool(sent: Input, context: RunContext): Promise<Result> {
+    try {
+      // The input may hold a Date that its schema made. So the tool gets it, and not the copy, unless it has changed.
+      return await running.run(context.callId, run, encode(input) === encode(sent) ? input : sent);
+    } catch (cause) {
+      if (!(cause instanceof NotRun || cause instanceof Pending)) throw cause;
+      // It is about a guarded call inside the tool. The model must not take it to mean that this tool did not run.
+      throw new Error(`${tool} started and may have had an effect. It stopped at its call of ${cause.call.tool}.`, {
+        cause,
+      });
+    }
+  }
+  return turn.call(tool, input as Input & object, runTool, options);
 }

@@ -196,7 +196,7 @@ export class Turn {
     try {
       result = await run();
     } catch (error) {
-      if (error instanceof NotHappened) {
+      if (error instanceof NotHappened && speaksFor(error, call)) {
         await attempt.finish("not_happened", undefined, error);
         this.#told.set(call.call, call.round);
       } else if (error instanceof Failed) {
@@ -209,6 +209,15 @@ export class Turn {
     await attempt.finish("succeeded", result ?? null, result);
     return result;
   }
+}
+
+/** For each {@link NotHappened}, the call whose tool threw it first. */
+const origins = new WeakMap<NotHappened, string>();
+
+/** One that comes out of a guarded call inside a tool says nothing of what that tool did before it. */
+function speaksFor(error: NotHappened, { call }: Call): boolean {
+  if (!origins.has(error)) origins.set(error, call);
+  return origins.get(error) === call;
 }
 
 function requireId(id: unknown, name: string, what: string): string {

@@ -59,6 +59,14 @@ test("a doubt ends a run of one step, and a stream, before the model is called a
   await (await begin("doubt")).call("slow", {}, run, { ask: false });
 });
 
+test("a no to a guarded call inside a tool is not told as a no to that tool", async () => {
+  const turn = await begin("nested");
+  const refund = tool({ inputSchema, execute: () => turn.call("email", {}, () => "sent") });
+  const run = settings(guard(turn, { refund }, { ask: false }));
+  await Promise.all([generateText(run), server.answer("nested", "deny_call")]);
+  assert.match(run.model.heard[0], /refund started and may have had an effect. It stopped at its call of email.$/);
+});
+
 test("resume leaves the approval of an unguarded tool to the app", async () => {
   const plain = tool({ inputSchema, execute: () => "ran" });
   const tools = { own: plain, ...guard(await begin("mixed"), { refund: plain }) };

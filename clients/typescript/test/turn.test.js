@@ -83,6 +83,14 @@ describe("a turn", { concurrency: true, timeout: 300_000 }, () => {
     await assert.rejects(turn.call("c", {}, never, { ...unasked, suspend: true }), Pending);
   });
 
+  test("does not take an inner call's NotHappened for the outer tool's", async () => {
+    const turn = await begin();
+    const outer = () => turn.call("email", {}, throwing(new NotHappened()), unasked);
+    await assert.rejects(turn.call("refund", {}, outer, unasked), NotHappened);
+    assert.equal((await turn.ask("refund", {})).status, "unknown");
+    assert.equal((await turn.ask("email", {})).state, "pending");
+  });
+
   test("returns a result that cannot be stored, and finishes the call without it", async () => {
     const turn = await begin();
     const cycle = {};

@@ -61,7 +61,9 @@ class Attempt:
         except GeneratorExit:
             raise
         except NotHappened as error:
-            await self._finish("not_happened", {}, error)
+            # One that comes out of a guarded call inside this tool says nothing of what this tool did before it.
+            error._origin = error._origin or self._call["call"]
+            await self._finish("not_happened" if error._origin == self._call["call"] else "unknown", {}, error)
             raise
         except Failed as error:
             await self._finish("failed", _storable(str(error)), error)

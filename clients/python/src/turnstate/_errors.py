@@ -57,6 +57,8 @@ class Failed(Exception):
 class NotHappened(Exception):
     """A tool raises this to say that it certainly had no effect. It may be approved again."""
 
+    _origin: str | None = None  # the call whose tool raised it first
+
 
 def unknown_state(state: object) -> TurnstateError:
     message = f"turnstate gave the unexpected state {state!r}, so the tool was not run."

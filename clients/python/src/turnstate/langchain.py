@@ -11,7 +11,7 @@ from langchain_core.tools import BaseTool
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command, interrupt
 
-from ._adapter import FOR_THE_MODEL, TurnSource, turn_of
+from ._adapter import FOR_THE_MODEL, TurnSource, running, turn_of
 from ._errors import Pending
 from ._turn import Args, CallOptions, check_options
 
@@ -55,7 +55,8 @@ class _Guard(AgentMiddleware[Any, Any]):
         turn, exchange = turn_of(self._turn, request.runtime.context), _Exchange(request)
 
         def run(sent: Args) -> object:
-            return exchange.keep(handler(exchange.request_with(sent)))
+            with running(name):
+                return exchange.keep(handler(exchange.request_with(sent)))
 
         while True:
             try:
@@ -74,7 +75,8 @@ class _Guard(AgentMiddleware[Any, Any]):
         turn, exchange = turn_of(self._turn, request.runtime.context), _Exchange(request)
 
         async def run(sent: Args) -> object:
-            return exchange.keep(await handler(exchange.request_with(sent)))
+            with running(name):
+                return exchange.keep(await handler(exchange.request_with(sent)))
 
         while True:
             try:

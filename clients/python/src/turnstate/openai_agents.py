@@ -12,7 +12,7 @@ from agents import AgentsException, FunctionTool, ModelBehaviorError, RunContext
 from agents.tool import maybe_invoke_function_tool_failure_error_function, set_function_tool_failure_error_function
 from agents.tool_context import ToolContext
 
-from ._adapter import FOR_THE_MODEL, TurnSource, turn_of
+from ._adapter import FOR_THE_MODEL, TurnSource, running, turn_of
 from ._errors import InDoubt, NotRecorded, TurnstateError
 from ._turn import Args, CallOptions, check_options
 
@@ -41,12 +41,15 @@ def guard(turn: TurnSource, tool: FunctionTool, **options: Unpack[CallOptions]) 
 
     async def invoke(run: ToolContext[Any], text: str) -> Any:
         gate = turn_of(turn, run.context)
+
+        async def run_tool(sent: Args) -> Any:
+            with running(tool.name):
+                return await raising.on_invoke_tool(run, json.dumps(sent))
+
         try:
             args = _parse(tool, text)
             with _unwrapped():
-                return await gate.acall(
-                    tool.name, args, lambda sent: raising.on_invoke_tool(run, json.dumps(sent)), **options
-                )
+                return await gate.acall(tool.name, args, run_tool, **options)
         except FOR_THE_MODEL as error:
             return str(error)
         except TurnstateError:
