@@ -20,7 +20,7 @@ const settle = 5 * time.Millisecond
 
 // launches runs sh -c true under a session's real default boundary. Bubblewrap
 // gets the same namespaces and the boundary's mounts. It is spared seccomp,
-// Landlock, the private /tmp and the protection of git's other files.
+// Landlock and the protection of git's other files.
 func (b *bench) launches() error {
 	if !b.wants(launchByBwrap) {
 		return nil
