@@ -10,9 +10,13 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 )
 
 var record = flag.Bool("record", false, "add new JSON fields to the golden files")
+
+// goldenFiles keeps parallel tests from reading a file that another is rewriting.
+var goldenFiles sync.Mutex
 
 // Fields lists the fields of a decoded JSON value, down to the given depth.
 func Fields(value any, depth int) (fields []string) {
@@ -55,6 +59,8 @@ func typeOf(value any) string {
 // Check fails if lines lack any line of the golden file that starts with prefix.
 // With the flag -record it adds the new lines to the file, and removes none.
 func Check(file, prefix string, lines []string) error {
+	goldenFiles.Lock()
+	defer goldenFiles.Unlock()
 	text, err := os.ReadFile(file)
 	if err != nil {
 		return err
