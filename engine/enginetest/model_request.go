@@ -57,6 +57,8 @@ func (m *model) ask(c *openCall) {
 
 func (m *model) conclude(c *openCall) {
 	switch r := c.request; {
+	case r.class() == "closed" && slices.Contains(m.turn().refused, r.order):
+		m.charge(c, "denied", true) // the same call was refused while this one waited
 	case r.outcome != "approved":
 		m.charge(c, r.class(), r.settledIn == m.live)
 	case c.tool == "pay":
