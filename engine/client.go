@@ -66,7 +66,7 @@ func (e *Engine) consult(ctx context.Context, r *lineage.Request, client Client)
 			answer, err = negotiation.Answer{}, dismiss(fmt.Errorf("the client panicked: %v", p))
 		}
 	}()
-	answer, err = client.Ask(ctx, *copyRequest(r))
+	answer, err = client.Ask(ctx, requestValue(*r))
 	switch {
 	case errors.Is(err, ErrSuspend):
 		return negotiation.Answer{}, ErrSuspend

@@ -107,7 +107,7 @@ func (s *session) store(ctx context.Context, d *draft) error {
 	err := s.engine.store.Append(ctx, d.frames...)
 	if err == nil {
 		s.engine.listeners.tell(d.records, time.Since(began))
-		s.adopt(d.State, d.records...)
+		s.adopt(&d.State, d.records...)
 	}
 	if errors.Is(err, requestlog.ErrUncertain) && s.engine.orphans != nil {
 		s.giveUp(err) // a shared store goes on, but a segment that cannot tell what it wrote must not

@@ -41,7 +41,10 @@ func copyRequest(r *lineage.Request) *lineage.Request {
 	if r == nil {
 		return nil
 	}
-	r = copyOf(r)
+	return new(requestValue(*r))
+}
+
+func requestValue(r lineage.Request) lineage.Request {
 	r.Question.Expansion, r.Args, r.Choices = copyExpansion(r.Question.Expansion), slices.Clone(r.Args), slices.Clone(r.Choices)
 	if r.OfCall {
 		r.Question.Justification = callText(r.Tool, r.Args) // the stored one may be cut short

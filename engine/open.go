@@ -35,7 +35,7 @@ func (e *Engine) Pending(ctx context.Context) (list []lineage.Request, _ error) 
 			p.request = &r
 		}
 		if p.request.Outcome.Class == "" && !p.request.Expired(now) {
-			list = append(list, *copyRequest(p.request))
+			list = append(list, requestValue(*p.request))
 		}
 	}
 	slices.SortStableFunc(list, func(a, b lineage.Request) int { return a.Time.Compare(b.Time) })

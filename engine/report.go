@@ -64,7 +64,7 @@ func (e *Engine) Request(ctx context.Context, id requestlog.RequestID) (lineage.
 	if err != nil {
 		return lineage.Request{}, err
 	}
-	return *copyRequest(r), nil
+	return requestValue(*r), nil
 }
 
 // RequestReport is [Engine.Request] in the form that [Engine.Requests] lists.

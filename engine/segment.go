@@ -135,10 +135,10 @@ func (g *Segment) see(r requestlog.Record) {
 	case *requestlog.Answered:
 		if b.Outcome().Class == negotiation.Approved {
 			g.ledger.budget.Approve()
-			g.ledger.forget(g.live(&s.state))
+			g.forgetMetNeeds()
 		}
 	case *requestlog.Changed:
-		g.ledger.forget(g.live(&s.state))
+		g.forgetMetNeeds()
 	case *requestlog.Finished:
 		g.ledger.recorded(b.Call)
 		if call := g.open[b.Call]; call != nil {
@@ -148,6 +148,12 @@ func (g *Segment) see(r requestlog.Record) {
 		g.result, g.staged, s.live = resultOf(&s.state), nil, nil
 		g.wake()
 		s.release()
+	}
+}
+
+func (g *Segment) forgetMetNeeds() {
+	if len(g.ledger.needs) > 0 {
+		g.ledger.forget(g.live(&g.session.state))
 	}
 }
 

@@ -151,7 +151,7 @@ func (s *session) catchUp(ctx context.Context, head requestlog.Checkpoint) error
 		if err != nil {
 			return err
 		}
-		s.adopt(state, r)
+		s.adopt(&state, r)
 	}
 	if s.state.Head() != head {
 		return fmt.Errorf("%w: session %q no longer holds record %d", requestlog.ErrDamaged, s.id, s.state.Head().Seq)
@@ -160,8 +160,8 @@ func (s *session) catchUp(ctx context.Context, head requestlog.Checkpoint) error
 }
 
 // adopt moves to the state after some durable records.
-func (s *session) adopt(state lineage.State, records ...requestlog.Record) {
-	s.state = state
+func (s *session) adopt(state *lineage.State, records ...requestlog.Record) {
+	s.state = *state
 	for _, r := range records {
 		if observe := s.engine.config.Observe; observe != nil {
 			observe(r)

@@ -121,8 +121,7 @@ func (e *Engine) foldInStoredOrder(ctx context.Context, store frameChecker) (map
 		if f == nil || f.state == nil {
 			return
 		}
-		var err error
-		*f.state, _, err = f.state.Fold(e.codec, frame)
+		_, err := f.state.FoldInPlace(e.codec, frame)
 		if err != nil || frame.Seq() == f.head.Checkpoint.Seq {
 			f.sound, f.state = err == nil && endsAt(f.state, f.head), nil
 		}

@@ -13,15 +13,23 @@ import (
 // It checks the frame's digest, then its link to s, then its meaning. Every
 // error is a [*Parked].
 func (s State) Fold(codec requestlog.Codec, f requestlog.Frame) (State, requestlog.Record, error) {
-	r, err := codec.Open(f)
+	r, err := s.FoldInPlace(codec, f)
 	if err != nil {
-		return State{}, r, unreadable(f.Seq(), err)
-	}
-	s.ownBoundary()
-	if err := s.fold(&r, len(f.Bytes())); err != nil {
 		return State{}, r, err
 	}
 	return s, r, nil
+}
+
+// FoldInPlace is [State.Fold] for a reader of many records that has no use for the
+// earlier states. After an error s means nothing.
+func (s *State) FoldInPlace(codec requestlog.Codec, f requestlog.Frame) (requestlog.Record, error) {
+	r, err := codec.Open(f)
+	if err != nil {
+		return r, unreadable(f.Seq(), err)
+	}
+	s.ownBoundary()
+	err = s.fold(&r, len(f.Bytes()))
+	return r, err
 }
 
 // precedes reports whether r is the record that comes next after s.

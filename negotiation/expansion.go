@@ -106,8 +106,12 @@ func (x Expansion) forbidsAction(need Action) bool {
 }
 
 func (x Expansion) equal(y Expansion) bool {
-	return x.Network == y.Network && slices.Equal(x.Paths, y.Paths) && slices.Equal(x.Actions, y.Actions) &&
-		slices.Equal(x.Hosts, y.Hosts)
+	return x.Network == y.Network && sameList(x.Paths, y.Paths) && sameList(x.Actions, y.Actions) && sameList(x.Hosts, y.Hosts)
+}
+
+// sameList is [slices.Equal], but quick for a list that two revisions share, as most are.
+func sameList[T comparable](a, b []T) bool {
+	return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0] || slices.Equal(a, b))
 }
 
 // A grant is an entry that can make another redundant: an [Entry] or a [Host].

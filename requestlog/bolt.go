@@ -38,6 +38,7 @@ type Bolt struct {
 	// tail without mu.
 	writing  sync.Mutex
 	appended bool
+	moved    map[SessionID]placedHead // by the batch being committed; kept only for its room
 
 	mu   sync.RWMutex
 	tail tail
@@ -79,7 +80,7 @@ func openBolt(path string, mode OpenMode) (*Bolt, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Bolt{file: file, writable: mode != OpenRead}
+	b := &Bolt{file: file, writable: mode != OpenRead, moved: map[SessionID]placedHead{}}
 	if err := file.View(b.tail.replay); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}

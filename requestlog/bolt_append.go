@@ -41,6 +41,9 @@ func (q *queue) join(a *appending) (lead bool) {
 	q.mu.Lock()
 	q.line = append(q.line, a)
 	first := len(q.line) == 1
+	if !first {
+		a.wake = make(chan bool, 1)
+	}
 	q.mu.Unlock()
 	return first || <-a.wake
 }
@@ -83,7 +86,7 @@ func (b *Bolt) Append(ctx context.Context, frames ...Frame) error {
 	if err := Consecutive(frames...); err != nil {
 		return err
 	}
-	a := &appending{ctx: ctx, frames: frames, wake: make(chan bool, 1)}
+	a := &appending{ctx: ctx, frames: frames}
 	if b.queue.join(a) {
 		batch := b.queue.batch()
 		if err := b.commit(batch); err != nil {
@@ -113,7 +116,8 @@ func (b *Bolt) commit(batch []*appending) error {
 	for _, a := range batch {
 		frames, size = frames+len(a.frames), size+a.size()
 	}
-	records, heads := b.file.NewBatch(frames, size), make(map[SessionID]placedHead, len(batch))
+	records, heads := b.file.NewBatch(frames, size), b.moved
+	defer clear(heads)
 	for _, a := range batch {
 		h, err := b.admit(a, heads)
 		if err != nil {
