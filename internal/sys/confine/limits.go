@@ -23,6 +23,9 @@ const ProxyPort = 61080
 const (
 	// killDelay is how long a supervisor may take to tidy up before it is killed.
 	killDelay = 5 * time.Second
+	// exitDelay lets the host finish the call first. Taking the namespaces apart
+	// keeps a processor busy, and nobody waits for that.
+	exitDelay = time.Millisecond
 	// connectDelay bounds the wait for a command's own server, if its backlog is full.
 	connectDelay = 30 * time.Second
 	// maxMessage is above any boundary plus any arguments that exec accepts.

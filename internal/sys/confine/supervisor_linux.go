@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -30,6 +31,9 @@ func init() {
 	unix.Close(1) // so that the host sees the end of the output at once
 	unix.Close(2)
 	_ = send(s.control, ended, strconv.Itoa(code), failure) // the host may be gone
+	if s.Level == Namespaces {
+		time.Sleep(exitDelay)
+	}
 	syscall.Exit(0)
 }
 
