@@ -75,7 +75,7 @@ func (d *draft) answer(r *lineage.Request, a negotiation.Answer) error {
 	}
 	d.add(answered)
 	for _, other := range d.AllPending() {
-		if d.Moot(other) {
+		if !d.Accepts(other.ID, negotiation.AllowOnce) { // a refusal has left it no chance
 			d.close(other, negotiation.Aborted)
 		}
 	}

@@ -21,12 +21,11 @@ func (s *State) Accepts(id requestlog.RequestID, d negotiation.Decision) bool {
 	if d.Refuses() {
 		return r.Outcome.Class == "" || r.Outcome.Class == negotiation.Closed || r.unused()
 	}
-	return r.Outcome.Class == "" && !s.Moot(r)
+	return r.Outcome.Class == "" && !s.moot(r)
 }
 
-// Moot reports whether a refusal of another request leaves r no chance of
-// approval. It is for package engine.
-func (s *State) Moot(r *Request) bool { return s.denial != nil || s.Refusal(r.fingerprint) != nil }
+// moot reports whether a refusal of another request leaves r no chance of approval.
+func (s *State) moot(r *Request) bool { return s.denial != nil || s.Refusal(r.fingerprint) != nil }
 
 // Refusal returns the request in which a person first refused the call with this
 // fingerprint in the latest turn, or nil. It is for package engine.

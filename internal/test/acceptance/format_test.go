@@ -20,51 +20,65 @@ import (
 )
 
 // The files there are never made again: every later release must read them.
-const format1 = "../../../testdata/format1/"
+const format1, format2 = "../../../testdata/format1/", "../../../testdata/format2/"
 
 func (w world) golden(name string) []byte {
-	data, err := os.ReadFile(format1 + name)
+	data, err := os.ReadFile(name)
 	w.must(err)
 	return data
 }
 
-func TestFormat1(t *testing.T) {
-	key, err := keyfile.Read(format1 + "key")
-	if err != nil {
-		t.Fatal(err)
-	}
-	for name, key := range map[string][]byte{"plain": nil, "keyed": key} {
-		for _, from := range []string{"file", "export"} {
-			t.Run(name+" "+from, func(t *testing.T) {
-				w := newWorld(t)
-				codec, err := requestlog.NewCodec(key)
-				w.must(err)
-				job, export := &upkeep.Job{Codec: codec}, w.golden(name+".export.jsonl")
-				if from == "file" {
-					err = os.WriteFile(w.log(), w.golden(name+".db"), 0o600)
-				} else {
-					_, err = job.Import(t.Context(), upkeep.Target{Path: w.log()}, bytes.NewReader(export))
-				}
-				w.must(err)
-				log, err := requestlog.OpenBolt(w.log(), requestlog.OpenWrite)
-				w.must(err)
-				defer log.Close()
+// A goldenLog is a log, its export and its replay, in files whose names start with name.
+type goldenLog struct {
+	name     string
+	keyed    bool
+	sessions []requestlog.SessionID
+	kinds    int // of record
+}
 
-				var again bytes.Buffer
-				_, err = job.Export(t.Context(), log, &again)
-				w.must(err)
-				want(w, "the export is the same", bytes.Equal(again.Bytes(), export), true)
-				w.sameReplay(log, codec, w.golden(name+".replay.jsonl"))
-				w.goesOn(log, key)
-			})
-		}
+// each checks the log as a file and as an import of its export, and hands each on.
+func (g goldenLog) each(t *testing.T, then func(w world, log requestlog.Store, key []byte)) {
+	for _, from := range []string{"file", "export"} {
+		t.Run(filepath.Base(g.name)+" "+from, func(t *testing.T) {
+			w := newWorld(t)
+			key, err := keyfile.Read(format1 + "key")
+			w.must(err)
+			if !g.keyed {
+				key = nil
+			}
+			codec, err := requestlog.NewCodec(key)
+			w.must(err)
+			job, export := &upkeep.Job{Codec: codec}, w.golden(g.name+".export.jsonl")
+			if from == "file" {
+				err = os.WriteFile(w.log(), w.golden(g.name+".db"), 0o600)
+			} else {
+				_, err = job.Import(t.Context(), upkeep.Target{Path: w.log()}, bytes.NewReader(export))
+			}
+			w.must(err)
+			log, err := requestlog.OpenBolt(w.log(), requestlog.OpenWrite)
+			w.must(err)
+			defer log.Close()
+
+			var again bytes.Buffer
+			_, err = job.Export(t.Context(), log, &again)
+			w.must(err)
+			want(w, "the export is the same", bytes.Equal(again.Bytes(), export), true)
+			g.sameReplay(w, log, codec)
+			then(w, log, key)
+		})
 	}
 }
 
+func TestFormat1(t *testing.T) {
+	sessions := []requestlog.SessionID{"chat", "crashed", "left", "old"}
+	goldenLog{format1 + "plain", false, sessions, 17}.each(t, world.goesOn)
+	goldenLog{format1 + "keyed", true, sessions, 17}.each(t, world.goesOn)
+}
+
 // sameReplay allows a later release to add fields to an event, and to reword its prose.
-func (w world) sameReplay(log requestlog.Store, codec requestlog.Codec, golden []byte) {
-	lines, kinds := slices.Collect(bytes.Lines(golden)), map[reflect.Type]bool{}
-	for _, id := range []requestlog.SessionID{"chat", "crashed", "left", "old"} {
+func (g goldenLog) sameReplay(w world, log requestlog.Store, codec requestlog.Codec) {
+	lines, kinds := slices.Collect(bytes.Lines(w.golden(g.name+".replay.jsonl"))), map[reflect.Type]bool{}
+	for _, id := range g.sessions {
 		head, err := log.Head(w.Context(), id)
 		w.must(err)
 		replay := event.NewReplay(codec, id, func(e event.Event) {
@@ -84,10 +98,13 @@ func (w world) sameReplay(log requestlog.Store, codec requestlog.Codec, golden [
 			r, openErr := codec.Open(f)
 			w.must(errors.Join(err, openErr))
 			kinds[reflect.TypeOf(r.Body)] = true
+			again, err := codec.Seal(r)
+			w.must(err)
+			want(w, "a record that is read and sealed again", again.Bytes(), f.Bytes())
 		}
 	}
 	want(w, "events left", len(lines), 0)
-	want(w, "kinds of record", len(kinds), 17)
+	want(w, "kinds of record", len(kinds), g.kinds)
 }
 
 // goesOn recovers the log, and writes to it.
