@@ -63,7 +63,7 @@ func (c *Call) barred(d *draft) *Refusal {
 		if err != nil {
 			return notShowable(err) // or a refused call could get past in an ambiguous spelling
 		}
-		earlier = d.Refusal(fingerprint)
+		earlier = d.inner().Refusal(fingerprint)
 	}
 	forbidden := policy.Forbids(d.Boundary(), c.Tool)
 	switch {

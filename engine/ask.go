@@ -168,7 +168,7 @@ func (c *Call) conclude(r *lineage.Request) (negotiation.Outcome, error) {
 		// It may have been closed because the same call was refused elsewhere. The
 		// model must then hear that "no", and not that nobody answered.
 		fingerprint, _ := c.fingerprint() // it cannot fail, as the request holds it
-		if same := c.segment.session.state.Refusal(fingerprint); same != nil {
+		if same := inner(&c.segment.session.state).Refusal(fingerprint); same != nil {
 			refusal = refusalOf(same)
 		}
 	}

@@ -36,7 +36,7 @@ func (d *draft) expire() {
 			d.close(r, negotiation.TimedOut)
 		}
 	}
-	for _, id := range d.Lapsing(d.now) {
+	for _, id := range d.inner().Lapsing(d.now) {
 		d.add(&requestlog.Lapsed{Call: id})
 	}
 }

@@ -89,11 +89,11 @@ func (p Proposal) announcement() (*requestlog.Asked, error) {
 
 func (d *draft) propose(p Proposal, asked *requestlog.Asked) (lineage.GatedCall, error) {
 	call, known := d.gatedCall(asked.Call)
-	facts := d.Facts(asked.Call)
+	facts := d.inner().Facts(asked.Call)
 	again := &requestlog.Asked{Call: asked.Call, Round: uint64(call.Round), NeedsAnswer: asked.NeedsAnswer, By: p.By}
 	switch {
 	case !known:
-		preview, calls := d.Preview(asked, d.now, d.session.engine.config.Policy)
+		preview, calls := d.inner().Preview(asked, d.now, d.session.engine.config.Policy)
 		full := errors.Join(below(calls, maxGatedCalls, "calls"), d.hasRoom(len(asked.Args)))
 		refused := preview.State == negotiation.CallDenied || preview.State == negotiation.CallForbidden
 		if d.Outline().Status.Over() || full != nil && refused {
@@ -138,7 +138,7 @@ func below(count, limit int, what string) error {
 }
 
 func (d *draft) hasRoom(more int) error {
-	if d.Size()+more > maxGatedBytes {
+	if d.inner().Size()+more > maxGatedBytes {
 		return fmt.Errorf("%w: it may store %d bytes", ErrLimit, maxGatedBytes)
 	}
 	return nil

@@ -31,7 +31,7 @@ func (e *Engine) StartCall(ctx context.Context, id requestlog.CallID, attempt st
 		return lineage.GatedCall{}, err
 	}
 	return e.onCall(ctx, id, func(d *draft, call lineage.GatedCall) error {
-		attempts := d.Facts(id).Attempts
+		attempts := d.inner().Facts(id).Attempts
 		switch {
 		case call.State == negotiation.CallRunning && attempts[len(attempts)-1] == digest:
 			return nil
@@ -61,7 +61,7 @@ func (e *Engine) FinishCall(ctx context.Context, id requestlog.CallID, attempt s
 		return lineage.GatedCall{}, err
 	}
 	return e.onCall(ctx, id, func(d *draft, call lineage.GatedCall) error {
-		facts := d.Facts(id)
+		facts := d.inner().Facts(id)
 		if len(facts.Attempts) == 0 || facts.Attempts[len(facts.Attempts)-1] != digest {
 			return refuseCall(ErrNotHolder, call)
 		}
@@ -97,7 +97,7 @@ func (e *Engine) ResolveCall(ctx context.Context, id requestlog.CallID, r reques
 }
 
 func (d *draft) resolveGated(call lineage.GatedCall, r requestlog.Resolution, o Operator) error {
-	switch earlier := d.Facts(call.ID).Resolved; {
+	switch earlier := d.inner().Facts(call.ID).Resolved; {
 	case call.State == negotiation.CallInDoubt:
 		d.add(&requestlog.Resolved{Call: call.ID, Resolution: r, By: o.By, Why: o.Why})
 	case earlier == nil || earlier.Resolution != r:

@@ -125,7 +125,7 @@ func (l *ledger) verdict(state *lineage.State, live negotiation.Boundary, first 
 	if r := state.LastRequest(); r != nil && r.Call == "" && r.Outcome.Class != negotiation.Approved {
 		list(r.Question.Expansion, requestlog.Digest{})
 	}
-	for _, n := range state.Needs() {
+	for _, n := range inner(state).Needs() {
 		switch {
 		case n.Hidden: // those of this segment are in the ledger, which knows more
 			end.HiddenNeeds = end.HiddenNeeds || n.Seq < first

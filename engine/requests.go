@@ -118,7 +118,7 @@ func (c *turnCache) report(ctx context.Context, ref requestRef) (RequestReport, 
 			c.size = 0
 		}
 		c.views[ref.session] = d
-		c.size += d.Size()
+		c.size += d.inner().Size()
 	}
 	if r := d.Request(ref.id); r != nil {
 		return d.report(r), nil

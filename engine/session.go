@@ -130,7 +130,7 @@ func (s *session) refresh(ctx context.Context) (moved bool, err error) {
 	case at.Seq == 0:
 		s.state = lineage.Empty(s.id)
 	default:
-		state, err := s.state.Advance(codec, at, store.Newest(ctx, s.id, at.Seq))
+		state, err := inner(&s.state).Advance(codec, at, store.Newest(ctx, s.id, at.Seq))
 		if err != nil {
 			return false, err
 		}

@@ -121,7 +121,7 @@ func (e *Engine) foldInStoredOrder(ctx context.Context, store frameChecker) (map
 		if f == nil || f.state == nil {
 			return
 		}
-		_, err := f.state.FoldInPlace(e.codec, frame)
+		_, err := inner(f.state).FoldInPlace(e.codec, frame)
 		if err != nil || frame.Seq() == f.head.Checkpoint.Seq {
 			f.sound, f.state = err == nil && endsAt(f.state, f.head), nil
 		}

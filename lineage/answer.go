@@ -25,14 +25,10 @@ func (s *State) Accepts(id requestlog.RequestID, d negotiation.Decision) bool {
 }
 
 // moot reports whether a refusal of another request leaves r no chance of approval.
-func (s *State) moot(r *Request) bool { return s.denial != nil || s.Refusal(r.fingerprint) != nil }
-
-// Refusal returns the request in which a person first refused the call with this
-// fingerprint in the latest turn, or nil. It is for package engine.
-func (s *State) Refusal(fingerprint requestlog.Digest) *Request { return s.refusals.get(fingerprint) }
+func (s *State) moot(r *Request) bool { return s.denial != nil || s.refusals.get(r.fingerprint) != nil }
 
 // Refusals returns each request in which a person refused a call in the latest
-// turn, in any order. It is for package engine.
+// turn, in any order.
 func (s *State) Refusals() (list []*Request) {
 	for _, r := range s.refusals.all() {
 		list = append(list, r)
@@ -87,7 +83,7 @@ func (s *State) grant(b *negotiation.Boundary, asked negotiation.Expansion, d ne
 
 func (s *State) refuse(request *Request, b *requestlog.Answered) error {
 	a := b.Answer
-	if request.OfCall && s.Refusal(request.fingerprint) == nil {
+	if request.OfCall && s.refusals.get(request.fingerprint) == nil {
 		s.refusals.put(request.fingerprint, *request)
 	}
 	if a.Decision != negotiation.DenyCall && s.denial == nil {

@@ -76,8 +76,7 @@ func (s *State) Call(id requestlog.CallID) (Call, bool) {
 	return Call{}, false
 }
 
-// Approval returns the last request to approve an open call itself, or nil. It is
-// for package engine.
+// Approval returns the last request to approve an open call itself, or nil.
 func (s *State) Approval(id requestlog.CallID) *Request {
 	c, _ := s.Call(id)
 	return s.Request(c.approval)
@@ -130,7 +129,7 @@ func (s *State) start(r requestlog.Record, b *requestlog.Started) error {
 		return fmt.Errorf("call %s has already run", b.Call)
 	case b.Effect > requestlog.Delegates:
 		return fmt.Errorf("call %s has the unknown effect %d", b.Call, b.Effect)
-	case approval != nil && (!approval.Usable(r.Time) || s.Refusal(approval.fingerprint) != nil):
+	case approval != nil && (!approval.Usable(r.Time) || s.refusals.get(approval.fingerprint) != nil):
 		return fmt.Errorf("call %s has no approval that it can use", b.Call)
 	}
 	s.update(b.Call, func(c *Call) {

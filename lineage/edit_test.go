@@ -80,7 +80,7 @@ func TestTwoStatesFromOneShareNoGrant(t *testing.T) {
 	for _, name := range names {
 		_, _, f, err := c.Extend(codec, &requestlog.Changed{Boundary: *deploying(3, n+1, name)}, time.Unix(1, 0))
 		byFold, _, foldErr := restored.Fold(codec, f)
-		byAdvance, advanceErr := restored.Advance(codec, f.Checkpoint(), newest(f))
+		byAdvance, advanceErr := restored.advance(codec, f.Checkpoint(), newest(f))
 		if err := errors.Join(err, foldErr, advanceErr); err != nil {
 			t.Fatal(err)
 		}

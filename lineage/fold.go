@@ -13,16 +13,14 @@ import (
 // It checks the frame's digest, then its link to s, then its meaning. Every
 // error is a [*Parked].
 func (s State) Fold(codec requestlog.Codec, f requestlog.Frame) (State, requestlog.Record, error) {
-	r, err := s.FoldInPlace(codec, f)
+	r, err := s.foldFrame(codec, f)
 	if err != nil {
 		return State{}, r, err
 	}
 	return s, r, nil
 }
 
-// FoldInPlace is [State.Fold] for a reader of many records that has no use for the
-// earlier states. After an error s means nothing.
-func (s *State) FoldInPlace(codec requestlog.Codec, f requestlog.Frame) (requestlog.Record, error) {
+func (s *State) foldFrame(codec requestlog.Codec, f requestlog.Frame) (requestlog.Record, error) {
 	r, err := codec.Open(f)
 	if err != nil {
 		return r, unreadable(f.Seq(), err)

@@ -53,7 +53,7 @@ func (s *State) stateOf(c *gated, now time.Time, p negotiation.Policy) negotiati
 		return negotiation.CallInDoubt
 	case c.claimed():
 		return negotiation.CallRunning
-	case s.Refusal(c.first.Fingerprint) != nil:
+	case s.refusals.get(c.first.Fingerprint) != nil:
 		return negotiation.CallDenied
 	case !s.unfinished():
 		return negotiation.CallTurnOver
@@ -129,12 +129,6 @@ func (s *State) GatedCalls(onlyOpen bool, now time.Time, p negotiation.Policy) [
 	return list
 }
 
-// Preview returns how a call would stand if it were announced now, and how many
-// calls the turn has. It is for package engine.
-func (s *State) Preview(a *requestlog.Asked, now time.Time, p negotiation.Policy) (call GatedCall, calls int) {
-	return s.describe(new(newGated(a, 0, time.Time{})), now, p), s.gate.calls.len
-}
-
 func (s *State) describe(c *gated, now time.Time, p negotiation.Policy) GatedCall {
 	call := GatedCall{
 		ID: c.first.Call, Session: s.head.Session, Turn: s.turn.Began.Key, Tool: c.first.Tool, Args: c.first.Args, Key: c.first.Key,
@@ -143,7 +137,7 @@ func (s *State) describe(c *gated, now time.Time, p negotiation.Policy) GatedCal
 	if r := c.resolution; r != nil && (c.status != "" || c.closure == negotiation.NotHappened) {
 		call.Resolution, call.By, call.Reason = r.Resolution, r.By, r.Why
 	}
-	refusal := s.Refusal(c.first.Fingerprint)
+	refusal := s.refusals.get(c.first.Fingerprint)
 	switch {
 	case call.State == negotiation.CallDone:
 		call.Status = c.status
@@ -172,37 +166,4 @@ func (s *State) until(c *gated) time.Time {
 		return approval.lapsesAt()
 	}
 	return c.until
-}
-
-// Facts are what package engine must know of a gated call, besides its state, to
-// decide what to write next.
-type Facts struct {
-	Fingerprint requestlog.Digest
-	NeedsAnswer bool // whatever the policy says
-	// Attempts lists those that have started it, and Reported is the last one's report.
-	Attempts []requestlog.Digest
-	Reported *requestlog.Reported
-	// Resolved is what a person found out about that attempt, unless it has reported since.
-	Resolved *requestlog.Resolved
-}
-
-// Facts returns the facts of a gated call, or none. It is for package engine.
-func (s *State) Facts(id requestlog.CallID) Facts {
-	c := s.gate.calls.get(id)
-	if c == nil {
-		return Facts{}
-	}
-	return Facts{Fingerprint: c.first.Fingerprint, NeedsAnswer: c.needsAnswer, Attempts: c.attempts, Reported: c.reported, Resolved: c.resolution}
-}
-
-// Lapsing lists the gated calls whose approval is past its time, though no record
-// says so yet. It is for package engine.
-func (s *State) Lapsing(now time.Time) (ids []requestlog.CallID) {
-	for id := range s.gate.open.all() {
-		if approval := s.approvalOf(s.gate.calls.get(id)); approval != nil && !approval.Usable(now) {
-			ids = append(ids, id)
-		}
-	}
-	slices.SortFunc(ids, func(a, b requestlog.CallID) int { return cmp.Compare(s.gate.calls.get(a).seq, s.gate.calls.get(b).seq) })
-	return ids
 }

@@ -1,44 +1,21 @@
 package lineage
 
 import (
-	"cmp"
-	"slices"
-
+	"github.com/turnstate/turnstate/internal/fold"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"
 )
 
-// A Need is something that a call of the turn lacked or asked for. Needs decide
-// only the turn's final status, and grant nothing. It is for package engine.
-type Need struct {
-	requestlog.Unmet
-	Seq requestlog.Seq
-	// Met means that the stored boundary came to cover it. The host's policy may
-	// forbid it all the same, which the records cannot show.
-	Met bool
-}
-
 // needs keeps apart those that are met, since each change of the boundary must
 // look at all the others. The key is a request's id, a call's id, or for the
 // approval of a call its fingerprint.
-type needs struct{ unmet, met table[string, Need] }
-
-// Needs returns the needs of the latest turn, oldest first. It is for package engine.
-func (s *State) Needs() (list []Need) {
-	for _, t := range [...]table[string, Need]{s.needs.unmet, s.needs.met} {
-		for _, n := range t.all() {
-			list = append(list, *n)
-		}
-	}
-	slices.SortFunc(list, func(a, b Need) int { return cmp.Compare(a.Seq, b.Seq) })
-	return list
-}
+type needs struct{ unmet, met table[string, fold.Need] }
 
 func (s *State) addNeed(id string, seq requestlog.Seq, u requestlog.Unmet) {
 	if u.Fingerprint != (requestlog.Digest{}) {
 		id = string(u.Fingerprint[:])
 	}
-	if need := (Need{Unmet: u, Seq: seq}); u.Hidden || !u.Needs.IsZero() {
+	if need := (fold.Need{Unmet: u, Seq: seq}); u.Hidden || !u.Needs.IsZero() {
 		s.needs.unmet.put(id, need)
 		s.needs.judge(id, need, s.boundary)
 	}
@@ -56,7 +33,7 @@ func (n *needs) coveredBy(b negotiation.Boundary) {
 	}
 }
 
-func (n *needs) judge(id string, need Need, b negotiation.Boundary) {
+func (n *needs) judge(id string, need fold.Need, b negotiation.Boundary) {
 	if need.Hidden || need.Fingerprint != (requestlog.Digest{}) {
 		return
 	}

@@ -55,7 +55,7 @@ type Request struct {
 func (r *Request) Expired(now time.Time) bool { return !r.Deadline.IsZero() && !now.Before(r.Deadline) }
 
 // Usable reports whether r is an approval of a call that has been neither used,
-// taken back, nor left to lapse. It is for package engine.
+// taken back, nor left to lapse.
 func (r *Request) Usable(now time.Time) bool {
 	return r.unused() && (r.useWithin == 0 || now.Before(r.lapsesAt()))
 }
@@ -98,7 +98,7 @@ func (s *State) request(r requestlog.Record, b *requestlog.Requested) error {
 		return errors.New("the turn holds a denial")
 	case b.Request == "" || s.Request(b.Request) != nil:
 		return errors.New("it names no new request")
-	case s.Refusal(b.Fingerprint) != nil:
+	case s.refusals.get(b.Fingerprint) != nil:
 		return errors.New("the same call was refused in this turn")
 	}
 	request := Request{

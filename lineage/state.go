@@ -63,13 +63,10 @@ func (s *State) Turn() Turn {
 }
 
 // Outline is [State.Turn] without the list of open calls, which takes time to
-// make. It is for package engine.
+// make.
 func (s *State) Outline() Turn { return s.turn }
 
 func (s *State) unfinished() bool { return s.retired == "" && s.turn.ID != "" && !s.turn.Status.Over() }
-
-// Size returns the bytes stored for the latest turn. It is for package engine.
-func (s *State) Size() int { return s.size }
 
 // Denial returns the latest turn's denial, or nil if it holds none.
 func (s *State) Denial() *Denial { return s.denial }

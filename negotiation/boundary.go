@@ -201,7 +201,7 @@ func (b Boundary) Equal(c Boundary) bool {
 }
 
 // Within reports whether b grants nothing that limit does not, for no longer,
-// and has all of its deny entries. It is for package lineage.
+// and has all of its deny entries.
 func (b Boundary) Within(limit Boundary) bool {
 	if b.Equal(limit) {
 		return true

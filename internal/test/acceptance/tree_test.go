@@ -11,7 +11,7 @@ import (
 // longest of them that contains it, and may import only that one and those before.
 var tree = []string{
 	"negotiation", "internal/input", "internal/sys", "internal/store", "requestlog", "internal/store/remote",
-	"lineage", "engine", "toolruntime", "engine/enginetest", "internal/upkeep",
+	"internal/fold", "lineage", "engine", "toolruntime", "engine/enginetest", "internal/upkeep",
 	"internal/render/event", "internal/render", "engine/httpapi", "internal/host", "cmd/turnstate", "internal/test",
 }
 
