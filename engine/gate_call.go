@@ -109,6 +109,9 @@ func (d *draft) resolveGated(call lineage.GatedCall, r requestlog.Resolution, o 
 // GatedCall returns how a call of any gated turn stands, or [requestlog.ErrNotFound].
 // It writes nothing, so it may report a deadline that no record holds yet. An
 // agent should use [Engine.AskCall] or [Engine.WaitCall].
+//
+// If the call is found and its turn cannot be read, the error comes with a call
+// that has only its Session, which says who may be told of the fault.
 func (e *Engine) GatedCall(ctx context.Context, id requestlog.CallID) (lineage.GatedCall, error) {
 	first, err := e.find(ctx, id.Key(), "call", string(id))
 	if err != nil {
@@ -116,7 +119,7 @@ func (e *Engine) GatedCall(ctx context.Context, id requestlog.CallID) (lineage.G
 	}
 	d, err := e.turnAt(ctx, first.Checkpoint())
 	if err != nil {
-		return lineage.GatedCall{}, err
+		return lineage.GatedCall{Session: first.Session}, err
 	}
 	call, err := d.foundCall(id)
 	return copyGated(call), err

@@ -60,7 +60,11 @@ type RequestReport struct {
 // Request returns a request of any turn, with its outcome if it has one, or
 // [requestlog.ErrNotFound]. Its session says who may answer it.
 func (e *Engine) Request(ctx context.Context, id requestlog.RequestID) (lineage.Request, error) {
-	_, r, err := e.findRequest(ctx, id)
+	latest, err := e.lookup(ctx, id)
+	if err != nil {
+		return lineage.Request{}, err
+	}
+	_, r, err := e.requestAt(ctx, latest, id)
 	if err != nil {
 		return lineage.Request{}, err
 	}
@@ -68,19 +72,23 @@ func (e *Engine) Request(ctx context.Context, id requestlog.RequestID) (lineage.
 }
 
 // RequestReport is [Engine.Request] in the form that [Engine.Requests] lists.
+//
+// If the request is found and its turn cannot be read, the error comes with a
+// report that has only its Session, which says who may be told of the fault.
 func (e *Engine) RequestReport(ctx context.Context, id requestlog.RequestID) (RequestReport, error) {
-	d, r, err := e.findRequest(ctx, id)
+	latest, err := e.lookup(ctx, id)
 	if err != nil {
 		return RequestReport{}, err
+	}
+	d, r, err := e.requestAt(ctx, latest, id)
+	if err != nil {
+		return RequestReport{Session: latest.Session}, err
 	}
 	return copyReport(d.report(r)), nil
 }
 
-func (e *Engine) findRequest(ctx context.Context, id requestlog.RequestID) (*draft, *lineage.Request, error) {
-	latest, err := e.lookup(ctx, id)
-	if err != nil {
-		return nil, nil, err
-	}
+// requestAt returns a request and its turn, given the latest record about it.
+func (e *Engine) requestAt(ctx context.Context, latest requestlog.Record, id requestlog.RequestID) (*draft, *lineage.Request, error) {
 	d, err := e.turnAt(ctx, latest.Checkpoint())
 	if err != nil {
 		return nil, nil, err
