@@ -128,6 +128,26 @@ func TestATenantsListsIgnoreAnothersDamage(t *testing.T) {
 	g.send(approver, "GET /v1/calls?state=in_doubt", nil).is(200).has(":[]")
 }
 
+func TestAnIDOfAnothersDamagedSessionIsNotFound(t *testing.T) {
+	g := newGate(t)
+	own := map[Role]string{Agent: g.token("acme-shop", Agent, "acme"), Approver: g.token("acme-ann", Approver, "acme")}
+	stranger := map[Role]string{Agent: g.token("bolt-shop", Agent, "bolt"), Approver: g.token("bolt-ann", Approver, "bolt")}
+	call := g.ask(`{}`, nil, own[Agent])
+	g.store.damaged.Store(requestlog.SessionID("acme/chat"))
+	for rt, aimed := range aimedAt(t, call, "chat") {
+		if wildcard(rt.path) != "" {
+			g.send(stranger[rt.role], aimed[0].(string), aimed[1]).refused(404, codeNotFound)
+			g.send(own[rt.role], aimed[0].(string), aimed[1]).refused(500, codeDamaged)
+		}
+	}
+	g.browse(stranger[Approver], "GET /request?id="+string(call.Request), nil).is(404)
+	g.browse(stranger[Approver], "GET /?id="+string(call.Request), nil).is(200).lacks("may be incomplete")
+
+	// With the log away, an id could be anyone's.
+	g.store.away.Store(true)
+	g.send(own[Approver], "GET /v1/requests/"+string(call.Request), nil).refused(503, codeUnavailable)
+}
+
 func TestAHostCanReplaceAuthentication(t *testing.T) {
 	g := newGate(t, func(c *Config, _ *engine.Config) {
 		c.Authenticate = func(r *http.Request) (Identity, error) {

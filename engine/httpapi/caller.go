@@ -36,12 +36,18 @@ func (c caller) shown(id requestlog.SessionID) (requestlog.SessionID, bool) {
 	return requestlog.SessionID(name), own
 }
 
+// foreign reports whether a look-up led to another tenant's session, even one that
+// cannot be read. A look-up that failed sooner names no session, and could be anyone's.
+func (c caller) foreign(id requestlog.SessionID, err error) bool {
+	_, own := c.shown(id)
+	return !own && (err == nil || id != "")
+}
+
 func (c caller) shownCall(call lineage.GatedCall, err error) (lineage.GatedCall, error) {
-	var own bool
-	call.Session, own = c.shown(call.Session)
-	if err == nil && !own {
+	if c.foreign(call.Session, err) {
 		return lineage.GatedCall{}, requestlog.ErrNotFound
 	}
+	call.Session, _ = c.shown(call.Session)
 	return call, err
 }
 
@@ -56,11 +62,10 @@ func (c caller) call(id requestlog.CallID) (lineage.GatedCall, error) {
 
 func (c caller) request(id requestlog.RequestID) (engine.RequestReport, error) {
 	report, err := c.engine.RequestReport(c.ctx, id)
-	var own bool
-	report.Session, own = c.shown(report.Session)
-	if err == nil && !own {
+	if c.foreign(report.Session, err) {
 		return engine.RequestReport{}, requestlog.ErrNotFound
 	}
+	report.Session, _ = c.shown(report.Session)
 	return report, err
 }
 
