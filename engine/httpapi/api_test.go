@@ -170,6 +170,18 @@ func TestLiftingAToolLeavesTheDenial(t *testing.T) {
 	g.send(g.ann, "GET /v1/sessions/none", nil).refused(404, codeNotFound)
 }
 
+func TestASessionMayBeNamedLikeAPath(t *testing.T) {
+	g := newGate(t)
+	for name, encoded := range map[string]string{"/": "%2F", "//": "%2f%2F", ".": "%2E", "..": "%2E%2E", "/lift": "%2Flift", "%2F": "%252F"} {
+		g.answer(g.ask(`{}`, object{"session": name}), "deny_session").is(200)
+		path, named := "/v1/sessions/"+encoded, fmt.Sprintf(`"session":%q`, name)
+		g.send(g.ann, "GET "+path, nil).is(200).has(named, `"denied_tools":["refund"]`)
+		g.send(g.shop, "POST "+path+"/lift", object{"tool": "refund"}).refused(403, codeWrongRole)
+		g.send(g.ann, "POST "+path+"/lift", object{"tool": "refund"}).is(200).has(named, `"denied_tools":[]`)
+	}
+	g.send(g.ann, "GET /v1/sessions/", nil).refused(404, codeNotFound)
+}
+
 // suspended leaves a turn that runs in segments waiting for the network.
 func (g *gate) suspended() lineage.GatedCall {
 	seg, err := g.engine.Begin(g.Context(), engine.Turn{Session: "coder", NoWorkspace: true, Input: "Update the packages."})

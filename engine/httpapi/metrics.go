@@ -111,13 +111,15 @@ func (w *reply) WriteHeader(status int) {
 
 func (w *reply) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
-// handle mounts a route, with its body limited and its latency measured.
-func (h *Handler) handle(pattern string, serve func(*reply, *http.Request)) {
+// handle mounts a route, with its body limited and its latency measured, and returns it.
+func (h *Handler) handle(pattern string, serve func(*reply, *http.Request)) http.Handler {
 	measured := func(inner http.ResponseWriter, r *http.Request) {
 		w, began := &reply{ResponseWriter: inner}, time.Now()
 		serve(w, r)
 		status := strconv.Itoa(cmp.Or(w.status, http.StatusOK))
 		h.metrics.replies.WithLabelValues(pattern, status).Observe((time.Since(began) - w.held).Seconds())
 	}
-	h.mux.Handle(pattern, http.MaxBytesHandler(http.HandlerFunc(measured), maxBody))
+	handler := http.MaxBytesHandler(http.HandlerFunc(measured), maxBody)
+	h.mux.Handle(pattern, handler)
+	return handler
 }

@@ -75,9 +75,13 @@ func get[ID ~string, Reply any](role Role, path, name, summary string, do func(c
 
 func (h *Handler) mountAPI() {
 	methods := map[string][]string{}
+	// ServeMux takes the segment %2F for a trailing slash, which no wildcard matches.
+	// So the routes of the session "/" are found here, by their decoded path.
+	ofSlash := map[string]http.Handler{}
 	for _, rt := range routes {
 		methods[rt.path] = append(methods[rt.path], rt.method)
-		h.handle(rt.method+" "+rt.path, func(w *reply, r *http.Request) {
+		pattern := rt.method + " " + rt.path
+		handler := h.handle(pattern, func(w *reply, r *http.Request) {
 			var value any
 			c, err := h.admit(w, r, rt.role)
 			if err == nil {
@@ -89,6 +93,9 @@ func (h *Handler) mountAPI() {
 			}
 			writeJSON(w, http.StatusOK, "application/json", value)
 		})
+		if wildcard(rt.path) == "session" {
+			ofSlash[strings.Replace(pattern, "{session}", "/", 1)] = handler
+		}
 	}
 	for path, allowed := range methods {
 		h.mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {
@@ -96,7 +103,12 @@ func (h *Handler) mountAPI() {
 			writeProblem(w, newProblem(http.StatusMethodNotAllowed, codeInvalid, "this route takes %s", strings.Join(allowed, " or ")))
 		})
 	}
-	h.mux.HandleFunc("/v1/", func(w http.ResponseWriter, _ *http.Request) {
+	h.mux.HandleFunc("/v1/", func(w http.ResponseWriter, r *http.Request) {
+		if handler := ofSlash[r.Method+" "+r.URL.Path]; handler != nil {
+			r.SetPathValue("session", "/")
+			handler.ServeHTTP(w, r)
+			return
+		}
 		writeProblem(w, newProblem(http.StatusNotFound, codeNotFound, "there is no such route; /openapi.json lists them"))
 	})
 	h.handle("GET /openapi.json", serveOpenAPI)
