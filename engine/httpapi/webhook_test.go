@@ -158,10 +158,38 @@ func TestAHangingReceiverHoldsUpNobodyAndARestartOwesItAll(t *testing.T) {
 	}
 }
 
+func TestARestartOwesTheEarlierRoundsOfAnOpenCall(t *testing.T) {
+	r := newReceiver(t, 500)
+	expired := r.ask(`{}`, object{"expires_in": 600})
+	r.advance(time.Hour)
+	lost := r.ask(`{}`, object{"reopen": 1})
+	r.doubt(lost)
+	r.await(lost, "in_doubt", 500)
+	r.send(r.ann, "POST /v1/calls/"+string(lost.ID)+"/resolve", object{"resolution": "not_happened"}).is(200)
+	r.ask(`{}`, object{"reopen": 2})
+	each := func(status int) (posts []string) {
+		for _, d := range []delivery{
+			r.await(expired, "pending", status), r.await(expired, "closed", status),
+			r.await(lost, "pending", status), r.await(lost, "approved", status), r.await(lost, "in_doubt", status),
+		} {
+			posts = append(posts, d.id+d.body)
+		}
+		return posts
+	}
+	before := each(500)
+	r.handler.Load().Close()
+	r.status.Store(200)
+	r.restart()
+	if after := each(200); !slices.Equal(before, after) {
+		t.Errorf("the posts were %q, and after a restart %q", before, after)
+	}
+}
+
 func TestARestartRepeatsNothingThatWasAccepted(t *testing.T) {
 	r := newReceiver(t, 200)
-	call := r.ask(`{}`, nil)
-	r.await(call, "pending", 200)
+	expired := r.ask(`{}`, object{"expires_in": 600})
+	r.advance(time.Hour)
+	r.await(expired, "closed", 200)
 	// Only a scan finds a doubt, so a post about one shows that a scan has run.
 	scanned := func(session string) {
 		lost := r.ask(`{}`, object{"session": session})
@@ -169,11 +197,15 @@ func TestARestartRepeatsNothingThatWasAccepted(t *testing.T) {
 		r.await(lost, "in_doubt", 200)
 	}
 	scanned("first")
+	call := r.ask(`{}`, object{"reopen": 1})
+	r.await(call, "pending", 200)
 	scanned("second")
 	r.restart()
 	r.advance(time.Minute)
 	scanned("third")
-	if posts := r.about(call, "pending", 200); len(posts) != 1 {
-		t.Errorf("it was posted %d times", len(posts))
+	for _, posts := range [][]delivery{r.about(call, "pending", 200), r.about(expired, "pending", 200), r.about(expired, "closed", 200)} {
+		if len(posts) != 1 {
+			t.Errorf("want one post, got %+v", posts)
+		}
 	}
 }

@@ -36,12 +36,14 @@ type Notifier struct {
 	warn     func(error)
 	wake     chan struct{}
 
-	mu      sync.Mutex
-	touched map[requestlog.RequestID]bool // by a commit; true if it opened the request
+	mu       sync.Mutex
+	touched  map[requestlog.RequestID]bool // by a commit; true if it opened the request
+	reopened []requestlog.CallID           // since the last scan
 
 	// Only Run uses what follows.
 	resumed  bool
 	followed map[requestlog.RequestID]bool // the requests that are pending, or whose approved call is not over
+	earlier  map[requestlog.CallID]rounds  // of the reopened calls that are not over
 	// posted holds the ids that were given to the outbox, or accepted before a
 	// restart. Each scan keeps only those that a later scan could come upon again.
 	posted map[string]bool
@@ -56,6 +58,7 @@ func New(eng *engine.Engine, config Config) (*Notifier, error) {
 	return &Notifier{
 		engine: eng, inbox: inbox(config.Inbox), outbox: out, receipts: receiptsOf(config.Settings, config.URL), warn: config.Warn,
 		wake: make(chan struct{}, 1), touched: map[requestlog.RequestID]bool{}, followed: map[requestlog.RequestID]bool{}, posted: map[string]bool{},
+		earlier: map[requestlog.CallID]rounds{},
 	}, nil
 }
 
@@ -69,6 +72,10 @@ func (n *Notifier) Saw(records []requestlog.Record) {
 			n.touch(b.Request, false)
 		case *requestlog.Closed:
 			n.touch(b.Request, false)
+		case *requestlog.Asked:
+			if b.Round > 1 {
+				n.noteReopened(b.Call)
+			}
 		}
 	}
 	select {
@@ -115,9 +122,10 @@ func (n *Notifier) saveReceipts(ctx context.Context) {
 // followed request. A damaged session does not stop the others.
 func (n *Notifier) scan(ctx context.Context) error {
 	resumeErr := n.resume(ctx)
+	earlierErr := n.recallRounds(ctx) // first, so that the rest of the scan posts any news of them
 	pending, pendingErr := n.engine.Pending(ctx)
 	doubts, doubtErr := n.engine.CallsInDoubt(ctx, "")
-	for _, err := range []error{resumeErr, pendingErr, doubtErr} {
+	for _, err := range []error{resumeErr, earlierErr, pendingErr, doubtErr} {
 		if err != nil && lineage.ParkOf(err) == nil {
 			return fmt.Errorf("looking for webhooks to send: %w", err)
 		}
@@ -135,13 +143,22 @@ func (n *Notifier) scan(ctx context.Context) error {
 	for _, call := range doubts {
 		n.post(n.inbox.inDoubt(call), live)
 	}
+	for _, earlier := range n.earlier {
+		for _, m := range earlier.messages {
+			if earlier.inherited {
+				n.post(m, live)
+			}
+			live[m.id] = true
+		}
+	}
 	if complete {
 		n.posted = live
 	}
 	return errors.Join(resumeErr, pendingErr, doubtErr)
 }
 
-// resume follows the requests that were approved before this process started.
+// resume follows the requests that were approved, and the calls that were
+// reopened, before this process started.
 func (n *Notifier) resume(ctx context.Context) error {
 	if n.resumed {
 		return nil
@@ -151,6 +168,9 @@ func (n *Notifier) resume(ctx context.Context) error {
 		for _, call := range s.Calls {
 			if call.Request != "" {
 				n.followed[call.Request] = true
+			}
+			if call.Round > 1 {
+				n.earlier[call.ID] = rounds{inherited: true}
 			}
 		}
 	}
