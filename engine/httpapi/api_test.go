@@ -83,6 +83,10 @@ func TestBadInputIsNamedAndChangesNothing(t *testing.T) {
 		g.send(g.shop, "POST /v1/calls", body).refused(400, codeInvalid).has(cause)
 	}
 	g.on(call, "start", object{"attempt": "a", "lease": 0}).refused(400, codeInvalid)
+	g.on(call, "start", object{"attempt": "a", "lease": 86401}).refused(400, codeInvalid)
+	g.send(g.ann, "POST /v1/requests/"+string(call.Request)+"/answer", object{"decision": "deny", "by": "bob"}).refused(400, codeInvalid)
+	g.send(g.ann, "POST /v1/calls/"+string(call.ID)+"/resolve", object{"resolution": "perhaps"}).refused(400, codeInvalid)
+	g.send(g.shop, "POST /v1/turns/end", object{"session": "chat", "turn": "never"}).refused(404, codeNotFound)
 	g.on(call, "start", object{}).refused(400, codeInvalid)
 	g.on(call, "finish", object{"attempt": "a", "status": "fine"}).refused(400, codeInvalid)
 	g.answer(call, "allow").refused(400, codeInvalid).has("not a choice")
@@ -112,6 +116,70 @@ func TestATurnHasALimitOfPendingRequests(t *testing.T) {
 		g.ask(`{}`, object{"key": fmt.Sprint(i)})
 	}
 	g.send(g.shop, "POST /v1/calls", proposal(`{}`, nil)).refused(429, codeLimit)
+}
+
+func TestACallMayReachEachLimit(t *testing.T) {
+	g := newGate(t)
+	nested := func(depth int) string { return strings.Repeat(`{"a":`, depth) + "1" + strings.Repeat("}", depth) }
+	sized := func(size int) string { return `{"a":"` + strings.Repeat("x", size-len(`{"a":""}`)) + `"}` }
+	for args, result := range map[string]string{nested(64): nested(64), sized(256 << 10): sized(1 << 20)} {
+		call := g.ask(args, object{"expires_in": 30 * 86400, "use_within": 30 * 86400})
+		g.answer(call, "allow_once").is(200).has(args)
+		g.on(call, "start", object{"attempt": "a", "lease": 86400}).is(200)
+		g.on(call, "finish", `{"attempt":"a","status":"failed","result":`+nested(65)+`}`).refused(400, codeInvalid)
+		g.on(call, "finish", `{"attempt":"a","status":"failed","result":`+result+`}`).is(200).has(result)
+	}
+}
+
+func TestAPageHasFiftyRequestsUnlessMoreAreAskedFor(t *testing.T) {
+	g := newGate(t)
+	for i := range 51 {
+		g.ask(`{}`, object{"session": fmt.Sprint(i % 2), "key": fmt.Sprint(i)})
+	}
+	for query, want := range map[string]int{"": 50, "?limit=500": 51} {
+		if page := decoded[requestPage](g.send(g.ann, "GET /v1/requests"+query, nil)); len(page.Requests) != want || (page.Cursor == "") != (want == 51) {
+			t.Errorf("%q lists %d requests, with the cursor %q", query, len(page.Requests), page.Cursor)
+		}
+	}
+}
+
+func TestAnUncertainCommitIsSafeToSendAgain(t *testing.T) {
+	g := newGate(t)
+	again := func(token, route string, body object) response {
+		t.Helper()
+		g.store.unsure.Store(true)
+		g.send(token, route, body).refused(503, codeUnavailable)
+		before := g.records()
+		reply := g.send(token, route, body).is(200)
+		if g.records() != before {
+			t.Errorf("%s was recorded twice", route)
+		}
+		return reply
+	}
+	turn := object{"session": "chat", "turn": "m1"}
+	again(g.shop, "POST /v1/turns", turn)
+	call := decoded[lineage.GatedCall](again(g.shop, "POST /v1/calls", proposal(`{}`, nil)))
+	again(g.ann, "POST /v1/requests/"+string(call.Request)+"/answer", object{"decision": "allow_once"})
+	again(g.shop, "POST /v1/calls/"+string(call.ID)+"/start", object{"attempt": "a"})
+	again(g.shop, "POST /v1/calls/"+string(call.ID)+"/finish", object{"attempt": "a", "status": "succeeded"})
+	again(g.shop, "POST /v1/turns/end", turn).has(`"status":"completed"`)
+}
+
+func TestASalvagedSessionIsGone(t *testing.T) {
+	g := newGate(t)
+	g.send(g.shop, "POST /v1/turns", object{"session": "chat", "turn": "m1"}).is(200)
+	head, err := g.store.Head(t.Context(), "chat")
+	g.must(err)
+	state, err := lineage.Restore(requestlog.Codec{}, head.Checkpoint, g.store.Newest(t.Context(), "chat", head.Checkpoint.Seq))
+	g.must(err)
+	_, _, frame, err := state.Extend(requestlog.Codec{}, &requestlog.Retired{Why: requestlog.Salvaged}, time.Now())
+	g.must(err)
+	g.must(g.store.Append(t.Context(), frame))
+
+	g.send(g.shop, "POST /v1/turns", object{"session": "chat", "turn": "m2"}).refused(410, codeGone)
+	g.send(g.shop, "POST /v1/turns", object{"session": "chat", "turn": "m1"}).refused(410, codeGone)
+	g.send(g.shop, "POST /v1/calls", proposal(`{}`, nil)).refused(410, codeGone)
+	g.send(g.ann, "GET /v1/sessions/chat", nil).refused(410, codeGone)
 }
 
 func TestListsHavePagesAndFilters(t *testing.T) {

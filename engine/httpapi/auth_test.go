@@ -4,10 +4,12 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/turnstate/turnstate/engine"
+	"github.com/turnstate/turnstate/internal/input/token"
 	"github.com/turnstate/turnstate/lineage"
 	"github.com/turnstate/turnstate/requestlog"
 )
@@ -112,6 +114,18 @@ func TestATenantReachesOnlyItsOwnSessions(t *testing.T) {
 		reply := g.send(own[rt.role], aimed[0].(string), aimed[1]).lacks("acme/")
 		if reply.status != http.StatusOK && reply.status != http.StatusConflict {
 			t.Errorf("%s gives its own tenant %s", aimed[0], reply.text)
+		}
+	}
+}
+
+func TestWhatATenantMayBeCalled(t *testing.T) {
+	g := newGate(t)
+	for tenant, valid := range map[string]bool{
+		"a-z_09": true, strings.Repeat("a", 64): true, strings.Repeat("a", 65): false, "Acme": false, "a/b": false, "a.b": false, "a\n": false,
+	} {
+		_, err := token.Create(t.Context(), g.config.Settings, token.Token{Name: strconv.Quote(tenant), Role: string(Agent), Tenant: tenant})
+		if (err == nil) != valid {
+			t.Errorf("the tenant %q gave %v", tenant, err)
 		}
 	}
 }

@@ -43,10 +43,11 @@ type gate struct {
 	warnings []string
 }
 
-// A flaky log can be away, or have one damaged session.
+// A flaky log can be away, be unsure of its next commit, or have one damaged session.
 type flaky struct {
 	*requestlog.Bolt
 	away    atomic.Bool
+	unsure  atomic.Bool
 	damaged atomic.Value // a requestlog.SessionID
 }
 
@@ -58,6 +59,14 @@ func (f *flaky) Head(ctx context.Context, id requestlog.SessionID) (requestlog.H
 		return requestlog.Head{}, fmt.Errorf("%w: session %q", requestlog.ErrDamaged, id)
 	}
 	return f.Bolt.Head(ctx, id)
+}
+
+func (f *flaky) Append(ctx context.Context, frames ...requestlog.Frame) error {
+	err := f.Bolt.Append(ctx, frames...)
+	if err == nil && f.unsure.Swap(false) {
+		return requestlog.ErrUncertain
+	}
+	return err
 }
 
 func (f *flaky) Lookup(ctx context.Context, key requestlog.Key) (requestlog.Frame, error) {

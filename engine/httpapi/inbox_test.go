@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -59,6 +60,40 @@ func TestAnotherSiteCanNeitherAnswerNorFrame(t *testing.T) {
 	}
 	if !strings.Contains(page.header.Get("Content-Security-Policy"), "frame-ancestors 'none'") || page.header.Get("Cache-Control") != "no-store" {
 		t.Errorf("the headers are %v", page.header)
+	}
+}
+
+func TestACardSaysWhatWhyUntilWhenAndWhatEachChoiceDoes(t *testing.T) {
+	g := newGate(t)
+	call := g.ask(`{"amount":0.10000000000000000001}`, object{"summary": "The parcel was lost."})
+	for _, page := range []string{"", "request?id=" + string(call.Request)} {
+		reply := g.browse(g.ann, "GET /"+page, nil).lacks(" checked", "autofocus")
+		reply.has("refund", "0.10000000000000000001", "The parcel was lost.", "Refund it, please.", call.Until.UTC().Format(time.RFC3339))
+		explained := regexp.MustCompile(`name="decision" value="(\w+)"><strong>[^<]+</strong> <span>[^<]+</span>`)
+		var offered []string
+		for _, match := range explained.FindAllStringSubmatch(reply.text, 4) {
+			offered = append(offered, match[1])
+		}
+		if got := strings.Join(offered, " "); got != "allow_once deny_call deny deny_session" {
+			t.Errorf("/%s explains the choices %q", page, got)
+		}
+	}
+}
+
+func TestTheInboxFetchesNothingFromElsewhere(t *testing.T) {
+	g := newGate(t)
+	g.ask(`{}`, nil)
+	page := g.browse(g.ann, "GET /", nil).lacks("://", `="//`)
+	policy := page.header.Get("Content-Security-Policy")
+	if !strings.Contains(policy, "default-src 'none'") || strings.ContainsAny(policy, "*:.") || strings.Contains(policy, "unsafe") {
+		t.Errorf("the policy is %q", policy)
+	}
+	var assets string
+	for _, match := range regexp.MustCompile(`<(?:link|script)[^>]* (?:href|src)="([^"]+)"`).FindAllStringSubmatch(page.text, -1) {
+		assets += g.request("GET /"+match[1], "").is(200).text
+	}
+	if !strings.Contains(assets, "prefers-color-scheme: dark") {
+		t.Error("no style sheet of the page has dark colours")
 	}
 }
 
