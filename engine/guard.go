@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/turnstate/turnstate/internal/input/jsonvalue"
 	"github.com/turnstate/turnstate/lineage"
@@ -25,6 +26,18 @@ var (
 	ErrNotHappened = errors.New("the call had no effect")
 )
 
+// errReported marks the error of a guarded function once its own call has been
+// finished with it. It says nothing of a call that this one was made in.
+var errReported = errors.New("the error is another call's")
+
+// A GuardOption changes how [Guard] makes its calls.
+type GuardOption func(*guard)
+
+// WithLease sets how long a guarded function may run before its call is in doubt,
+// from a second to 24 hours. The default is 5 minutes. After a crash inside the
+// function, nobody can resolve the call until then.
+func WithLease(lease time.Duration) GuardOption { return func(g *guard) { g.lease = lease } }
+
 // Guard returns a function that runs run at most once for each turn and
 // arguments, and only after a person has approved them. A and R travel as JSON,
 // and A must become an object that reads back unchanged. The call's id is stable,
@@ -36,10 +49,17 @@ var (
 //
 // A call that does not run gives a [*CallError]. With [ErrNotAllowed] its text is
 // for the model, as the tool's result. With [ErrInDoubt], stop the agent until a
-// person has resolved the doubt. Once a closure has been returned, the same call
-// asks anew.
-func Guard[A, R any](e *Engine, tool string, run func(context.Context, requestlog.CallID, A) (R, error)) func(context.Context, GatedTurn, A) (R, error) {
+// person has resolved the doubt. With [ErrBusy], a call of the session's last turn
+// is still running, so this turn cannot begin yet. Once a closure has been returned,
+// the same call asks anew.
+//
+// If run makes a guarded call of its own, and returns that call's [ErrNotAllowed] or
+// [ErrNotHappened], only the text is kept, and run's call is recorded as unknown.
+func Guard[A, R any](e *Engine, tool string, run func(context.Context, requestlog.CallID, A) (R, error), options ...GuardOption) func(context.Context, GatedTurn, A) (R, error) {
 	g := &guard{engine: e, tool: tool, closed: map[requestlog.CallID]int{}}
+	for _, option := range options {
+		option(g)
+	}
 	return func(ctx context.Context, turn GatedTurn, args A) (result R, _ error) {
 		shown, text, err := asShown(args)
 		if err != nil {
@@ -56,8 +76,20 @@ func Guard[A, R any](e *Engine, tool string, run func(context.Context, requestlo
 		}
 		// If run panics, the call stays claimed and falls into doubt.
 		result, err = run(ctx, call.ID, shown)
-		return result, errors.Join(err, g.finish(context.WithoutCancel(ctx), call, attempt, result, err))
+		if deniesEffectsOfAnother(err) {
+			err = fmt.Errorf("%s started, and may have had an effect. It stopped at another call: %s", tool, err.Error())
+		}
+		return result, errors.Join(as(errReported, err), g.finish(context.WithoutCancel(ctx), call, attempt, result, err))
 	}
+}
+
+// deniesEffectsOfAnother reports whether a guarded function's error says that
+// nothing happened, but says it of a call that the function made.
+func deniesEffectsOfAnother(err error) bool {
+	if errors.Is(err, ErrNotHappened) {
+		return errors.Is(err, errReported)
+	}
+	return errors.Is(err, ErrNotAllowed) && !errors.Is(err, ErrCallFailed)
 }
 
 // asShown returns the JSON that the approver is shown, and args as read back from
@@ -82,6 +114,7 @@ func asShown[A any](args A) (shown A, text json.RawMessage, err error) {
 type guard struct {
 	engine *Engine
 	tool   string
+	lease  time.Duration
 
 	mu     sync.Mutex
 	closed map[requestlog.CallID]int // the round whose closure the caller was told
@@ -91,6 +124,9 @@ type guard struct {
 // succeeded with a result.
 func (g *guard) claim(ctx context.Context, turn GatedTurn, args json.RawMessage, attempt string) (lineage.GatedCall, error) {
 	e, p := g.engine, Proposal{Session: turn.Session, Turn: turn.Key, Tool: g.tool, Args: args}
+	if err := inRange("the lease", g.lease, maxLease); err != nil { // before anybody is asked
+		return lineage.GatedCall{}, err
+	}
 	if _, err := e.BeginGated(ctx, turn); err != nil {
 		return lineage.GatedCall{}, err
 	}
@@ -105,7 +141,7 @@ func (g *guard) claim(ctx context.Context, turn GatedTurn, args json.RawMessage,
 				return call, fmt.Errorf("waiting for %s, which is %s: %w", g.tool, call.State, err)
 			}
 		case negotiation.CallAllowed:
-			if call, err := e.StartCall(ctx, call.ID, attempt, 0); !errors.Is(err, ErrNotAllowed) {
+			if call, err := e.StartCall(ctx, call.ID, attempt, g.lease); !errors.Is(err, ErrNotAllowed) {
 				return call, err
 			}
 		case negotiation.CallInDoubt, negotiation.CallBlocked:
