@@ -26,12 +26,13 @@ func (e Event) finished(b *requestlog.Finished) Event {
 	e.Type, e.Call, e.Tool, e.Hidden, e.OK, e.Code = Call, b.Call, b.Tool, new(b.Hidden), new(b.Code == ""), b.Code
 	var stored struct {
 		Result struct {
-			ExitCode *int `json:"exit_code"`
-			TimedOut bool `json:"timed_out"`
+			ExitCode *int     `json:"exit_code"`
+			TimedOut bool     `json:"timed_out"`
+			Notes    []string `json:"notes"`
 		}
 	}
 	if b.Tool == Shell && json.Unmarshal(b.Data, &stored) == nil {
-		e.ExitCode, e.TimedOut = stored.Result.ExitCode, stored.Result.TimedOut
+		e.ExitCode, e.TimedOut, e.Notes = stored.Result.ExitCode, stored.Result.TimedOut, stored.Result.Notes
 	}
 	return e
 }

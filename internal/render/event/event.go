@@ -76,6 +76,7 @@ type Event struct {
 	Resolution requestlog.Resolution `json:"resolution,omitempty"`
 	ExitCode   *int                  `json:"exit_code,omitempty"`
 	TimedOut   bool                  `json:"timed_out,omitempty"`
+	Notes      []string              `json:"-"` // what the sandbox refused or undid, in words
 
 	// These are of a gated call.
 	Key        string                 `json:"key,omitempty"`

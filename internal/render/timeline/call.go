@@ -34,6 +34,14 @@ func start(e event.Event) line {
 }
 
 func (p pen) result(e event.Event) line {
+	words := p.ending(e)
+	for _, note := range e.Notes {
+		words = append(words, faint("; %s", note))
+	}
+	return words
+}
+
+func (p pen) ending(e event.Event) line {
 	name := plain("  %s: ", toolName(e.Tool, *e.Hidden))
 	switch {
 	case e.Gated && *e.OK:

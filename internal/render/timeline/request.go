@@ -121,8 +121,12 @@ func Report(r engine.RequestReport) [][]display.Span {
 
 func ran(r engine.RequestReport) string {
 	text := "no"
-	if r.Ran {
+	switch {
+	case !r.Ran:
+	case r.CallState == "", r.CallStatus == negotiation.CallSucceeded, r.CallStatus == negotiation.CallFailed:
 		text = "yes"
+	default: // whoever resolves it must not read that it took effect
+		text = "it started"
 	}
 	if r.CallState != "" {
 		text += strings.TrimSuffix("; the call is "+string(r.CallState)+", "+string(r.CallStatus), ", ")
