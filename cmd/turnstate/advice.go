@@ -60,7 +60,11 @@ func (a *app) next(s engine.Summary) (commands []string) {
 	case s.Parked != nil && s.Parked.Reason != lineage.CallInDoubt:
 		return append(commands, a.command(s.Session, "abandon"))
 	}
-	return append(commands, a.command(s.Session, append([]string{"resume"}, a.again...)...))
+	resume := append([]string{"resume"}, a.again...)
+	if rules := host.RulesOf(s.Turn); rules != "" && a.Rules == "" {
+		resume = append(resume, "--rules", display.Quote(rules))
+	}
+	return append(commands, a.command(s.Session, resume...))
 }
 
 func (a *app) answerCommand(id requestlog.RequestID, choices []negotiation.Decision) string {

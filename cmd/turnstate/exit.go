@@ -102,6 +102,8 @@ func (a *app) classify(err error) (_ exitCode, hint string) {
 		return exitUsage, "choose one with --session"
 	case is(host.ErrOtherLog):
 		return exitUsage, "or name a log with --log"
+	case is(host.ErrRulesLeftOut):
+		return exitUsage, "give that file or another with --rules, or --rules " + os.DevNull + " for none"
 	case misused:
 		return exitUsage, ""
 
@@ -130,6 +132,8 @@ func (a *app) classify(err error) (_ exitCode, hint string) {
 
 	case is(engine.ErrEnded):
 		return exitFailed, "another host took the turn over, or the log was out of reach; see where it stands: " + a.command(a.Session, "status")
+	case is(host.ErrNoSocket):
+		return exitBusy, "stop it, or have its program call Engine.Serve"
 	case is(requestlog.ErrLocked), is(engine.ErrBusy):
 		return exitBusy, "wait for it, or see what it is doing: " + status
 	case is(engine.ErrStopped):

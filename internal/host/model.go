@@ -28,9 +28,10 @@ type Model struct {
 	Fixed toolruntime.Model
 
 	script *script.Script // read once, since it may be a pipe
+	rules  string         // stored beside the model, for [RulesOf]
 }
 
-// remembered is what a turn stores about its model. It holds no key.
+// remembered is what a turn stores about how it was started. It holds no key.
 type remembered struct {
 	BaseURL      string `json:"base_url,omitempty"`
 	Model        string `json:"model,omitempty"`
@@ -40,6 +41,8 @@ type remembered struct {
 
 	Options map[string]json.RawMessage `json:"options,omitempty"`
 	Omitted []string                   `json:"omitted,omitempty"` // names what was given, but may hold a key
+
+	Rules string `json:"rules,omitempty"` // the rules file, if one was named
 }
 
 // Check returns why a new turn would have no model.
@@ -65,6 +68,7 @@ func (m *Model) choose(turn lineage.Turn) (model toolruntime.Model, meta []byte,
 	if err != nil {
 		return nil, nil, err
 	}
+	now.Rules = m.rules
 	meta, err = json.Marshal(now)
 	return model, meta, err
 }

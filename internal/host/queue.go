@@ -108,7 +108,7 @@ func awaitFile(ctx context.Context, path string, access Access) (requestlog.Stor
 		if store, err := viaHost(ctx, path, access); !errors.Is(err, remote.ErrGone) { // it was just starting
 			return store, err
 		}
-		return nil, fmt.Errorf("%w, and serves no socket; stop it, or have its program call Engine.Serve", err)
+		return nil, fmt.Errorf("%w, and %w", err, ErrNoSocket)
 	}
 	return nil, context.Cause(ctx)
 }

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,7 +11,9 @@ import (
 	"syscall"
 
 	"github.com/turnstate/turnstate/internal/input/rulesfile"
+	"github.com/turnstate/turnstate/lineage"
 	"github.com/turnstate/turnstate/negotiation"
+	"github.com/turnstate/turnstate/toolruntime"
 )
 
 // loadRules reads the rules file that was named, or else the default one. It
@@ -44,6 +47,29 @@ func (h *Host) loadRules() (err error) {
 		return Misuse{fmt.Errorf("the rules file: %w", err)}
 	}
 	return nil
+}
+
+// RulesOf returns the rules file that was named for a turn's last segment, if any.
+func RulesOf(turn lineage.Turn) string {
+	var before remembered
+	if json.Unmarshal(turn.Meta, &before) != nil {
+		return "" // the turn is new, or another program's
+	}
+	return before.Rules
+}
+
+// chooseModel is [Model.choose] for a turn that may go on under this host's rules.
+// The log does not hold them, so a forgotten file would lift its denials unseen.
+func (r *Runner) chooseModel(turn lineage.Turn) (_ toolruntime.Model, meta []byte, err error) {
+	switch named, before := r.log.host.config.Rules, RulesOf(turn); {
+	case named == "" && before != "" && !turn.Status.Over():
+		return nil, nil, Misuse{fmt.Errorf("%w %s", ErrRulesLeftOut, before)}
+	case named != "" && named != os.DevNull:
+		if r.Model.rules, err = filepath.Abs(named); err != nil {
+			return nil, nil, err
+		}
+	}
+	return r.Model.choose(turn)
 }
 
 // isPlaceholder recognises what holds a missing denied path while a command runs.

@@ -94,7 +94,7 @@ func (r *Runner) Begin(ctx context.Context, input string, key requestlog.TurnKey
 		case key == "" || last.Turn.Began.Key != key:
 			last.Turn = lineage.Turn{} // a new turn remembers no model
 		}
-		if r.model, turn.Meta, err = r.Model.choose(last.Turn); err != nil {
+		if r.model, turn.Meta, err = r.chooseModel(last.Turn); err != nil {
 			return nil, err
 		}
 		inEnvironment, err := r.InEnvironment(ctx)
@@ -120,7 +120,7 @@ func (r *Runner) Resume(ctx context.Context, acceptInDoubt *engine.Operator) err
 		cont := engine.Continuation{
 			Session: r.session, Workspace: r.log.host.config.Workspace, Change: r.Change, Tools: registered, AcceptInDoubt: acceptInDoubt,
 		}
-		r.model, cont.Meta, r.modelErr = r.Model.choose(last.Turn)
+		r.model, cont.Meta, r.modelErr = r.chooseModel(last.Turn)
 		// If no segment can start, the engine's reason matters more than a missing model.
 		status := last.Turn.Status
 		cannotStart := status == "" || status.Over() || status == negotiation.Running || status == negotiation.Gated ||
