@@ -74,7 +74,7 @@ func (*envListCmd) Run(a *app, env *envCmd) error {
 
 type envGrantCmd struct {
 	ID      environment.ID     `arg:"" help:"The environment's id."`
-	Grantee string             `arg:"" name:"user" help:"Who gets the grant. '' is the single user."`
+	Grantee string             `arg:"" name:"user" help:"Who gets the grant. An empty name is the single user."`
 	Access  environment.Access `enum:"write,read,none" default:"write" help:"write, read, or none to take the grant back."`
 }
 

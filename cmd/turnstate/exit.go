@@ -102,8 +102,6 @@ func (a *app) classify(err error) (_ exitCode, hint string) {
 		return exitUsage, "choose one with --session"
 	case is(host.ErrOtherLog):
 		return exitUsage, "or name a log with --log"
-	case is(host.ErrRulesLeftOut):
-		return exitUsage, "give that file or another with --rules, or --rules " + os.DevNull + " for none"
 	case misused:
 		return exitUsage, ""
 

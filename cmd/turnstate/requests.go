@@ -55,6 +55,9 @@ func (c *requestsCmd) Run(a *app) error {
 		n, err := c.list(a, eng, filter, a.showRequest)
 		if n == 0 && err == nil && !a.JSON {
 			a.out.Linef("No request matches.")
+			if filter.State == engine.RequestInDoubt {
+				a.out.Linef("A call that needed no approval has no request. To see every call in doubt: %s", a.command(a.Session, "status"))
+			}
 		}
 		return err
 	})

@@ -14,7 +14,6 @@ var (
 	ErrAmbiguous    = errors.New("sessions are unfinished")
 	ErrNoRequest    = errors.New("the log has no request")
 	ErrNoModel      = errors.New("there is no model")
-	ErrRulesLeftOut = errors.New("the turn has run under the rules in")
 	ErrNoSocket     = errors.New("serves no socket")
 	ErrOtherLog     = errors.New("a signed run uses its project's log")
 	ErrUnconfined   = errors.New("cannot be confined on this machine")

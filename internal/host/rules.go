@@ -63,7 +63,7 @@ func RulesOf(turn lineage.Turn) string {
 func (r *Runner) chooseModel(turn lineage.Turn) (_ toolruntime.Model, meta []byte, err error) {
 	switch named, before := r.log.host.config.Rules, RulesOf(turn); {
 	case named == "" && before != "" && !turn.Status.Over():
-		return nil, nil, Misuse{fmt.Errorf("%w %s", ErrRulesLeftOut, before)}
+		r.log.host.warn("the turn last ran under the rules in %s, which are not in force now, since that file was not named", before)
 	case named != "" && named != os.DevNull:
 		if r.Model.rules, err = filepath.Abs(named); err != nil {
 			return nil, nil, err
