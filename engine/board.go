@@ -67,7 +67,7 @@ func (e *Engine) withBoard(ctx context.Context, f func(*board)) error {
 	var mark uint64
 	var known bool
 	var err error
-	if feed, ok := e.store.(changeFeed); ok {
+	if feed, ok := shortcuts(e.store).(changeFeed); ok {
 		if moved, mark, known, err = feed.Moved(ctx, b.mark); err != nil {
 			return err
 		}

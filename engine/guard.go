@@ -33,10 +33,10 @@ var errReported = errors.New("the error is another call's")
 // A GuardOption changes how [Guard] makes its calls.
 type GuardOption func(*guard)
 
-// WithLease sets how long a guarded function may run before its call is in doubt,
+// GuardLease sets how long a guarded function may run before its call is in doubt,
 // from a second to 24 hours. The default is 5 minutes. After a crash inside the
 // function, nobody can resolve the call until then.
-func WithLease(lease time.Duration) GuardOption { return func(g *guard) { g.lease = lease } }
+func GuardLease(lease time.Duration) GuardOption { return func(g *guard) { g.lease = lease } }
 
 // Guard returns a function that runs run at most once for each turn and
 // arguments, and only after a person has approved them. A and R travel as JSON,

@@ -24,12 +24,12 @@ func TestAGuardedFunctionHasItsOwnLease(t *testing.T) {
 		}
 		return 0, nil
 	}
-	_, err := engine.Guard(r.Engine, "refund", slow, engine.WithLease(25*time.Hour))(r.ctx, turn, struct{}{})
+	_, err := engine.Guard(r.Engine, "refund", slow, engine.GuardLease(25*time.Hour))(r.ctx, turn, struct{}{})
 	r.is(err, engine.ErrInvalid) // at once, and not after an answer
 
 	r.gate("s", "m1")
 	r.answer(r.propose(refund("s", `{}`)).Request, negotiation.AllowOnce)
-	_, err = engine.Guard(r.Engine, "refund", slow, engine.WithLease(time.Hour))(r.ctx, turn, struct{}{})
+	_, err = engine.Guard(r.Engine, "refund", slow, engine.GuardLease(time.Hour))(r.ctx, turn, struct{}{})
 	r.ok(err)
 	r.same(states, "[running in_doubt]")
 }

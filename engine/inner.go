@@ -26,3 +26,12 @@ type innerState interface {
 func inner(state *lineage.State) innerState { return state.Internal().(innerState) }
 
 func (d *draft) inner() innerState { return inner(&d.State) }
+
+// shortcuts returns a value with the methods that a store offers only to the
+// engine, or nil if it has none.
+func shortcuts(store requestlog.Store) any {
+	if s, ok := store.(interface{ Internal() any }); ok {
+		return s.Internal()
+	}
+	return nil
+}

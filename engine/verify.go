@@ -35,12 +35,11 @@ func (e *Engine) Verify(ctx context.Context, expect ...requestlog.Checkpoint) (R
 		}
 	}
 	var folded map[requestlog.SessionID]*folding
-	switch store := e.store.(type) {
-	case frameChecker:
+	if store, ok := shortcuts(e.store).(frameChecker); ok {
 		var err error
 		folded, err = e.foldInStoredOrder(ctx, store)
 		note(Report{}, err)
-	case interface{ Check(context.Context) error }:
+	} else if store, ok := e.store.(interface{ Check(context.Context) error }); ok {
 		wg.Go(func() { note(Report{}, store.Check(ctx)) })
 	}
 	heads := make(chan requestlog.Head, maxFaults)

@@ -17,6 +17,7 @@ func (b Boundary) Validate() error {
 // ValidateAfter is [Boundary.Validate] for a change to before, which is valid.
 // It checks only the entries that are new. A change that grants nothing more has
 // some room beyond the size limit, so that the limit never keeps out a refusal.
+// It is for packages lineage and engine.
 func (b Boundary) ValidateAfter(before Boundary) error {
 	if b.Mode != Managed && b.Negotiable() {
 		return errors.New(`the mode must be "managed", "external" or "bypass"`)

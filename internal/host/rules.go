@@ -49,7 +49,7 @@ func (h *Host) loadRules() (err error) {
 	return nil
 }
 
-// RulesOf returns the rules file that was named for a turn's last segment, if any.
+// RulesOf returns the rules file that was last named for a turn, if any.
 func RulesOf(turn lineage.Turn) string {
 	var before remembered
 	if json.Unmarshal(turn.Meta, &before) != nil {
@@ -63,13 +63,19 @@ func RulesOf(turn lineage.Turn) string {
 func (r *Runner) chooseModel(turn lineage.Turn) (_ toolruntime.Model, meta []byte, err error) {
 	switch named, before := r.log.host.config.Rules, RulesOf(turn); {
 	case named == "" && before != "" && !turn.Status.Over():
-		r.log.host.warn("the turn last ran under the rules in %s, which are not in force now, since that file was not named", before)
-	case named != "" && named != os.DevNull:
+		r.log.host.warn("the turn has run under the rules in %s, which are not in force now, since that file was not named", before)
+		r.Model.rules = before
+	case isRegular(named): // a pipe or a device cannot be named again
 		if r.Model.rules, err = filepath.Abs(named); err != nil {
 			return nil, nil, err
 		}
 	}
 	return r.Model.choose(turn)
+}
+
+func isRegular(name string) bool {
+	info, err := os.Stat(name)
+	return err == nil && info.Mode().IsRegular()
 }
 
 // isPlaceholder recognises what holds a missing denied path while a command runs.
