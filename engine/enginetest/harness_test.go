@@ -54,13 +54,13 @@ func TestScenarios(t *testing.T) {
 
 func TestRandomHistories(t *testing.T) {
 	histories, workers := testenv.Count(t, "TURNSTATE_HISTORIES", 400), runtime.GOMAXPROCS(0)
-	share := (histories + workers - 1) / workers
+	first, share := testenv.Count(t, "TURNSTATE_SEED", 1), (histories+workers-1)/workers
 	reports := make([]enginetest.Report, workers)
 	var wg sync.WaitGroup
 	for i := range workers {
 		wg.Go(func() {
 			var err error
-			if reports[i], err = (enginetest.Harness{}).Check(t.Context(), i*share, share); err != nil {
+			if reports[i], err = (enginetest.Harness{}).Check(t.Context(), first+i*share, share); err != nil {
 				t.Error(err)
 			}
 		})
