@@ -39,9 +39,10 @@ func TestThePureCoreImportsNoIO(t *testing.T) {
 	pure := []string{
 		"cmp", "crypto/sha256", "encoding/binary", "encoding/json", "errors", "fmt", "hash/maphash", "iter", "net/netip",
 		"path", "slices", "strconv", "strings", "time", "unicode/utf8",
-		module + "internal/input/jsonvalue", module + "negotiation", module + "requestlog",
+		module + "internal/fold", module + "internal/input/jsonvalue", module + "negotiation", module + "requestlog",
 	}
-	for _, imported := range list(t, "linux", `{{join .Imports " "}}`, module+"negotiation", module+"lineage") {
+	core := []string{module + "negotiation", module + "lineage", module + "internal/fold"}
+	for _, imported := range list(t, "linux", `{{join .Imports " "}}`, core...) {
 		if !slices.Contains(pure, imported) {
 			t.Errorf("the pure core imports %s", imported)
 		}
