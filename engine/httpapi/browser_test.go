@@ -91,12 +91,13 @@ func (p phone) sees(selector, text string) {
 
 func (p phone) pollNow() { p.value(`dispatchEvent(new Event("online"))`) }
 
-// tap clicks where the element is, once nothing else would take the click.
+// tap clicks where the element is, once nothing else would take the click. It
+// aims at the first line, since the middle of a link that wraps is a gap.
 func (p phone) tap(selector string) {
 	p.Helper()
 	p.until(fmt.Sprintf(`(e => {
 		e.scrollIntoView({block: "center"});
-		const box = e.getBoundingClientRect();
+		const box = e.getClientRects()[0];
 		return e.contains(document.elementFromPoint(box.x + box.width/2, box.y + box.height/2));
 	})(document.querySelector(%q))`, selector))
 	p.do(chromedp.Click(chromedp.CSS(selector)))
