@@ -81,9 +81,9 @@ func TestACutOffCallIsUnknownAndTheNextOneWorks(t *testing.T) {
 		h.equal("processes", h.processes(), 0)
 	}
 	ctx, cancel := context.WithCancel(t.Context())
-	done := make(chan string)
+	done := make(chan string, 1)
 	go func() { done <- turn.send(ctx, "t__wait", map[string]string{"arg": "for ever"}) }()
-	h.awaitWaiting()
+	h.awaitWaiting(done)
 	cancel()
 	h.contains(<-done, `"outcome_unknown"`)
 	h.equal("processes", h.processes(), 0)

@@ -141,9 +141,15 @@ func (h *host) awaitEnd() {
 	h.await("the server ended", func() bool { return h.processes() == 0 })
 }
 
-func (h *host) awaitWaiting() {
+// awaitWaiting fails with the call's result, if done gives that first.
+func (h *host) awaitWaiting(done <-chan string) {
 	h.Helper()
-	h.await("the call began", func() bool { return os.Remove(h.top+"/ws/waiting") == nil })
+	h.await("the call began", func() bool {
+		if len(done) > 0 {
+			h.Fatal("the call ended early: " + <-done)
+		}
+		return os.Remove(h.top+"/ws/waiting") == nil
+	})
 }
 
 func (h *host) change(c engine.Change) { h.check(h.engine.ChangeBoundary(h.Context(), h.session, c)) }
@@ -201,7 +207,7 @@ func (t turn) call(tool, arg string) string {
 func (t turn) waiting() <-chan string {
 	done := make(chan string, 1)
 	go func() { done <- t.call("wait", "go") }()
-	t.awaitWaiting()
+	t.awaitWaiting(done)
 	return done
 }
 

@@ -184,7 +184,7 @@ func TestACrashEndsTheServerAndOnlyTheHostsWordLiftsDoubt(t *testing.T) {
 			cmd := exec.CommandContext(t.Context(), program, "-test.run=^"+strings.ReplaceAll(t.Name(), "/", "$/^")+"$")
 			cmd.Env = append(os.Environ(), doomed+"="+h.top, "TMPDIR="+t.TempDir(), "GOTMPDIR="+t.TempDir())
 			h.check(cmd.Start())
-			h.awaitWaiting()
+			h.awaitWaiting(nil)
 			h.equal("processes", h.processes(), 1)
 			h.check(cmd.Process.Kill())
 			h.contains(cmd.Wait(), "killed")
