@@ -204,7 +204,8 @@ func TestDoctorOnOtherMachines(t *testing.T) {
 
 func TestTerminate(t *testing.T) {
 	each(t, func(f *fixture) {
-		p, _ := f.background("trap 'exit 7' TERM", "")
+		// It must not block: dash puts off a trap whose signal comes just before a read.
+		p, _ := f.background("trap 'exit 7' TERM; echo ready; while :; do sleep 0.01; done", "")
 		p.Terminate()
 		if code, err := p.Wait(); code != 7 || err != nil {
 			f.Errorf("exit %d, %v", code, err)
