@@ -156,17 +156,17 @@ func TestRulesFollowEachWorkspaceAndNoLinkInIt(t *testing.T) {
 	secret, work := filepath.Join(r.workspace, "secret"), filepath.Join(r.workspace, "work")
 	r.ok(errors.Join(os.Mkdir(secret, 0o700), os.Mkdir(work, 0o700), os.Symlink(secret, filepath.Join(work, "cache"))))
 	r.config.Policy.Rules = negotiation.Rules{
-		Allow: paths(negotiation.Write, negotiation.Subtree, "cache", "../shared"), Deny: paths(negotiation.Read, negotiation.Subtree, ".env"),
+		Allow: paths(negotiation.Write, negotiation.Subtree, "cache", "../sibling"), Deny: paths(negotiation.Read, negotiation.Subtree, ".env"),
 	}
 	r.restart()
 	_, err := r.Begin(r.ctx, engine.Turn{Session: "s", Workspace: work})
 	r.ok(err)
-	for name, want := range map[string]string{work + "/.env": "conflict", r.workspace + "/shared/x": "covered", secret + "/key": "askable"} {
+	for name, want := range map[string]string{work + "/.env": "conflict", r.workspace + "/sibling/x": "covered", secret + "/key": "askable"} {
 		r.same(r.allows(paths(negotiation.Read, negotiation.Exact, name)), want)
 	}
 	r.config.Policy.Rules = negotiation.Rules{}
 	r.restart()
-	r.same(r.allows(paths(negotiation.Read, negotiation.Exact, r.workspace+"/shared/x")), "askable")
+	r.same(r.allows(paths(negotiation.Read, negotiation.Exact, r.workspace+"/sibling/x")), "askable")
 }
 
 func TestASessionWithNoWorkspace(t *testing.T) {
