@@ -32,8 +32,10 @@ func Released(t testing.TB) string {
 	if err != nil {
 		Skip(t, "the first release cannot be built without git and a full clone: "+err.Error())
 	}
-	for _, step := range []string{"tar -xf source.tar", "go build -buildvcs=false -o released ./cmd/turnstate"} {
-		if _, err := run(dir, strings.Fields(step)...); err != nil {
+	// Go's cache does not serve source in a new folder, so the build skips the optimiser.
+	build := []string{"go", "build", "-buildvcs=false", "-gcflags=./...=-N -l -dwarf=false", "-ldflags=-s", "-o", "released", "./cmd/turnstate"}
+	for _, step := range [][]string{{"tar", "-xf", "source.tar"}, build} {
+		if _, err := run(dir, step...); err != nil {
 			t.Fatal(err)
 		}
 	}
