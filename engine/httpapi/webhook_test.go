@@ -200,12 +200,15 @@ func TestARestartRepeatsNothingThatWasAccepted(t *testing.T) {
 	call := r.ask(`{}`, object{"reopen": 1})
 	r.await(call, "pending", 200)
 	scanned("second")
+	// An expiry may be posted twice even with no restart: when the clock passes it, and when it is recorded.
+	accepted := func() []delivery {
+		return slices.Concat(r.about(call, "pending", 200), r.about(expired, "pending", 200), r.about(expired, "closed", 200))
+	}
+	before := accepted()
 	r.restart()
 	r.advance(time.Minute)
 	scanned("third")
-	for _, posts := range [][]delivery{r.about(call, "pending", 200), r.about(expired, "pending", 200), r.about(expired, "closed", 200)} {
-		if len(posts) != 1 {
-			t.Errorf("want one post, got %+v", posts)
-		}
+	if after := accepted(); !slices.Equal(before, after) {
+		t.Errorf("the posts were %+v, and after a restart %+v", before, after)
 	}
 }
