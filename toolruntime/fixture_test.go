@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -35,9 +34,7 @@ type target struct {
 }
 
 func newHost(t *testing.T) *host {
-	dir, err := os.MkdirTemp(testenv.MemoryDir(), "runtime-") //nolint:usetesting // t.TempDir would be on disk
-	h := &host{T: t, ctx: t.Context(), dir: dir, during: func() {}}
-	h.ok(err)
+	h := &host{T: t, ctx: t.Context(), dir: testenv.MemoryTempDir(t), during: func() {}}
 	h.config.Tools = []toolruntime.Tool{toolruntime.Func[target, string]{
 		Name: "deploy",
 		Needs: func(_ string, args target) (need negotiation.Expansion, _ error) {
@@ -53,7 +50,7 @@ func newHost(t *testing.T) *host {
 		},
 	}}
 	h.restart()
-	t.Cleanup(func() { _, _ = h.Close(), os.RemoveAll(dir) })
+	t.Cleanup(func() { _ = h.Close() })
 	return h
 }
 
