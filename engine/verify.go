@@ -7,12 +7,21 @@ import (
 	"runtime"
 	"sync"
 
+	"github.com/turnstate/turnstate/internal/record"
 	"github.com/turnstate/turnstate/lineage"
 	"github.com/turnstate/turnstate/requestlog"
 )
 
 // A Report is what [Engine.Verify] found to be sound.
 type Report struct{ Sessions, Records int }
+
+// reportOf counts one chain. A limit's counter has records, but is no session.
+func reportOf(head requestlog.Head) Report {
+	if record.IsCounter(head.Checkpoint.Session) {
+		return Report{Records: int(head.Checkpoint.Seq)}
+	}
+	return Report{1, int(head.Checkpoint.Seq)}
+}
 
 // Verify folds every record of every session, has the store check its own
 // structure if it has the method Check of [requestlog.Bolt], and looks for each
@@ -50,7 +59,7 @@ func (e *Engine) Verify(ctx context.Context, expect ...requestlog.Checkpoint) (R
 				for now, replaced := e.replaced(ctx, head.Checkpoint, err); replaced; now, replaced = e.replaced(ctx, head.Checkpoint, err) {
 					head, err = now, e.verify(ctx, now)
 				}
-				note(Report{1, int(head.Checkpoint.Seq)}, err)
+				note(reportOf(head), err)
 			}
 		})
 	}
@@ -59,7 +68,7 @@ func (e *Engine) Verify(ctx context.Context, expect ...requestlog.Checkpoint) (R
 		case err != nil:
 			note(Report{}, err)
 		case f != nil && f.sound && f.head == head:
-			note(Report{1, int(head.Checkpoint.Seq)}, nil)
+			note(reportOf(head), nil)
 		default:
 			heads <- head
 		}

@@ -3,6 +3,7 @@ package upkeep
 import (
 	"bytes"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"testing"
@@ -40,6 +41,11 @@ func pruneCounters(t *testing.T, store requestlog.Store) {
 	must(t, err)
 	must(t, eng.Sweep(ctx))
 	job := &Job{Sweep: eng.Sweep}
+	sound, err := eng.Verify(ctx)
+	exported, exportErr := job.Export(ctx, store, io.Discard)
+	if must(t, errors.Join(err, exportErr)); sound != (engine.Report{Records: 2}) || exported != (Count{Records: 2}) {
+		t.Errorf("two counters were verified as %+v, and exported as %+v", sound, exported)
+	}
 	old, err := job.Prunable(ctx, store, now)
 	must(t, err)
 	did, err := job.Prune(ctx, store, old)
@@ -64,7 +70,7 @@ func TestASalvagedCounterGoesOn(t *testing.T) {
 	must(t, errors.Join(err, os.WriteFile(path, bytes.ReplaceAll(image, []byte("damaged"), []byte("DAMAGED")), 0o600)))
 	did, err := new(Job).Salvage(ctx, path, path+".new")
 	must(t, err)
-	if head, err := open(t, path+".new", requestlog.OpenRead).Head(ctx, id); err != nil || head.Checkpoint.Seq != 1 || len(did.Barred) > 0 {
+	if head, err := open(t, path+".new", requestlog.OpenRead).Head(ctx, id); err != nil || head.Checkpoint.Seq != 1 || len(did.Barred) > 0 || did.Sessions != 0 {
 		t.Errorf("it did %+v, and left %+v, %v", did, head, err)
 	}
 }

@@ -48,13 +48,15 @@ func (j *Job) Salvage(ctx context.Context, path, newPath string) (did Salvaged, 
 		if err != nil {
 			return err
 		}
-		did.Sessions = len(found)
-		if did.Sessions == 0 && did.Nameless {
+		if len(found) == 0 && did.Nameless {
 			return fmt.Errorf("%w: %s holds no record that can be read", requestlog.ErrDamaged, path)
 		}
-		// A limit's counter goes on from what is left of it, or nobody could start that tool again.
 		for _, id := range slices.Sorted(maps.Keys(found)) {
-			if r := found[id]; !record.IsCounter(id) && (r.broken || !remains.EndsAt(string(id), r.last)) {
+			if record.IsCounter(id) {
+				continue // it goes on from what is left of it, or nobody could start that tool again
+			}
+			did.Sessions++
+			if r := found[id]; r.broken || !remains.EndsAt(string(id), r.last) {
 				if err := did.bar(ctx, w, id); err != nil {
 					return err
 				}

@@ -32,7 +32,7 @@ type Job struct {
 	Progress atomic.Int64
 }
 
-// A Count is how much a job did.
+// A Count is how much a job did. The counters of limits are no sessions.
 type Count struct {
 	Sessions int `json:"sessions"`
 	Records  int `json:"records"`
