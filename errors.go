@@ -48,6 +48,7 @@ type Error struct {
 
 	text     string
 	cause    error
+	field    errcode.Field
 	forModel bool
 }
 
@@ -77,8 +78,10 @@ const (
 	codeBlocked     errcode.Code = "blocked"
 )
 
+const errorPrefix = "turnstate: "
+
 func failure(code errcode.Code, format string, args ...any) *Error {
-	return &Error{Code: string(code), text: "turnstate: " + fmt.Sprintf(format, args...)}
+	return &Error{Code: string(code), text: errorPrefix + fmt.Sprintf(format, args...)}
 }
 
 func invalid(format string, args ...any) *Error { return failure(errcode.Invalid, format, args...) }
@@ -99,12 +102,9 @@ func badArguments(fault string) *Error {
 }
 
 // blameArguments finds the gate's refusal of arguments, such as a mark in the place of a secret.
-// A bad option, which the model cannot correct, has the same code, so only the words tell them apart.
 func blameArguments(err error) error {
-	if hasCode(err, errcode.Invalid) {
-		if _, fault, found := strings.Cut(err.Error(), "the arguments: "); found {
-			return badArguments(fault)
-		}
+	if e, ok := errors.AsType[*Error](err); ok && e.field == errcode.Args {
+		return badArguments(strings.TrimPrefix(e.text, errorPrefix))
 	}
 	return err
 }

@@ -62,7 +62,7 @@ func withCode(ctx context.Context, err error) error {
 	if err == nil || ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		return err
 	}
-	e := &Error{Code: string(errcode.Of(err)), text: "turnstate: " + err.Error(), cause: err}
+	e := &Error{Code: string(errcode.Of(err)), text: errorPrefix + err.Error(), cause: err, field: errcode.FieldOf(err)}
 	if refused, ok := errors.AsType[*engine.CallError](err); ok {
 		e.Call = callOf(refused.Call)
 	}

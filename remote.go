@@ -195,11 +195,12 @@ func (g *remoteGate) errorOf(status int, text []byte) error {
 	var problem struct {
 		Code   errcode.Code
 		Detail string
+		Field  errcode.Field
 		Call   lineage.Call
 	}
 	if json.Unmarshal(text, &problem) == nil && problem.Code != "" {
 		e := failure(problem.Code, "%s", cmp.Or(problem.Detail, string(problem.Code)))
-		e.Call = callOf(problem.Call)
+		e.Call, e.field = callOf(problem.Call), problem.Field
 		return e
 	}
 	code := codeBadReply // a reply with no code may be a proxy's

@@ -14,6 +14,8 @@ var (
 	ErrInvalid = errors.New("the input is invalid")
 	// ErrTooLarge is the [ErrInvalid] of arguments, a result or other input over its limit of size.
 	ErrTooLarge = errors.New("the input is too large")
+	// ErrArguments is the [ErrInvalid] of a gated call's arguments, which the model can correct.
+	ErrArguments = errors.New("the call's arguments are invalid")
 	// ErrLimit means that a gated turn has no room for another call, request or result.
 	ErrLimit = errors.New("the turn has reached a limit")
 	// ErrForbidden means that the host's policy or a deny entry does not permit a change.

@@ -132,14 +132,16 @@ func (e *Engine) GiveBack(ctx context.Context, p Proposal) error {
 func (p Proposal) announcement() (*record.Asked, error) {
 	args, err := compactJSON("the arguments", p.Args, maxGatedArgs)
 	if err != nil {
-		return nil, err
+		return nil, as(ErrArguments, err)
 	}
 	asked := &record.Asked{Tool: p.Tool, Args: args, Key: p.Key, Round: 1, By: p.By, Tenant: p.Tenant, Repeatable: p.Repeatable}
 	asked.Asker = record.Asker{Turn: p.Turn, Run: p.Run, Resumes: p.Resumes, Ref: p.Ref, Step: p.Step, Heard: p.Heard}
 	asked.Fingerprint, err = fingerprint(p.Tool, args)
+	if err := errors.Join(err, require(args[0] == '{', "the arguments must be a JSON object")); err != nil {
+		return nil, as(ErrArguments, as(ErrInvalid, err))
+	}
 	err = errors.Join(
-		err, require(args[0] == '{', "the arguments must be a JSON object"), require(p.Tool != "", "the tool has no name"),
-		require(p.Reopen >= 0, "the round to reopen is negative"),
+		require(p.Tool != "", "the tool has no name"), require(p.Reopen >= 0, "the round to reopen is negative"),
 		plainText("the tool's name", p.Tool, maxName), plainText("the call's key", p.Key, maxName),
 		require(p.Run != "" || p.Resumes+p.Ref+p.Step == "" && len(p.Heard) == 0, "only a run can resume, hear or give a framework's id; name the run"),
 		require(len(p.Heard) <= maxHeard, fmt.Sprintf("a run cannot have heard of more than %d calls", maxHeard)),

@@ -49,6 +49,20 @@ var refusals = []struct {
 	{engine.ErrNotHolder, NotHolder},
 }
 
+// A Field names the part of a request that an error is about.
+type Field string
+
+// Args is a call's arguments. The model can correct those, and no other field.
+const Args Field = "args"
+
+// FieldOf returns the field that an error from the engine is about, or "".
+func FieldOf(err error) Field {
+	if errors.Is(err, engine.ErrArguments) {
+		return Args
+	}
+	return ""
+}
+
 // Of returns the code of an error from the engine.
 func Of(err error) Code {
 	for _, refusal := range refusals {

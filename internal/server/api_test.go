@@ -338,3 +338,17 @@ func TestMetrics(t *testing.T) {
 		`turnstate_http_request_duration_seconds_count{code="200",route="POST /v1/calls/{call}/start"} 1`,
 	).lacks("turnstate_oldest_pending_request_age_seconds 0\n", "refund")
 }
+
+func TestAnErrorSaysWhetherTheModelCanCorrectIt(t *testing.T) {
+	const field = `"field":"args"`
+	g := newGate(t)
+	call := g.ask(`{}`, nil)
+	for _, args := range []string{`[]`, `{"a":1,"a":2}`, `{"a":` + strings.Repeat("[", 64) + strings.Repeat("]", 64) + `}`} {
+		g.send(g.shop, "POST /v1/calls", proposal(args, nil)).refused(400, codeInvalid).has(field)
+	}
+	g.send(g.shop, "POST /v1/calls", proposal(`{"pin":"••••"}`, object{"secrets": []string{"pin"}})).refused(400, codeInvalid).has(field)
+	g.send(g.shop, "POST /v1/calls", proposal(`{"a":"`+strings.Repeat("x", 256<<10)+`"}`, nil)).refused(413, codeTooLarge).has(field)
+
+	g.send(g.shop, "POST /v1/calls", proposal(`{}`, object{"reopen": -1})).refused(400, codeInvalid).lacks(field)
+	g.send(g.ann, "POST /v1/requests/"+string(call.Request)+"/answer", object{"decision": "deny_call", "instead": []int{}}).lacks(field)
+}

@@ -11,6 +11,9 @@ import (
 	"time"
 
 	strictjson "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/turnstate/turnstate/internal/errcode"
 )
 
 // readBody decodes a request's JSON. Unlike encoding/json, the decoder matches
@@ -27,13 +30,21 @@ func readBody(r *http.Request, into any) error {
 	case err == nil:
 		return nil
 	case !isJSON:
-		return invalid("the body is not valid JSON, in UTF-8 with no byte-order mark: %.300s", strings.TrimPrefix(err.Error(), "jsontext: "))
+		return notJSON(err)
 	case wrong.JSONPointer == "":
 		return invalid("the body must be a JSON object")
 	case errors.Is(err, strictjson.ErrUnknownName):
 		return invalid("the field %.80q is unknown; /openapi.json lists the fields", wrong.JSONPointer.LastToken())
 	}
 	return invalid("the field %q has a value of the wrong type, or out of range; /openapi.json lists the fields", wrong.JSONPointer.LastToken())
+}
+
+func notJSON(err error) *problem {
+	p := invalid("the body is not valid JSON, in UTF-8 with no byte-order mark: %.300s", strings.TrimPrefix(err.Error(), "jsontext: "))
+	if bad, ok := errors.AsType[*jsontext.SyntacticError](err); ok && jsontext.Pointer("/args").Contains(bad.JSONPointer) {
+		p.Field = errcode.Args
+	}
+	return p
 }
 
 func unreadable(err error) *problem {

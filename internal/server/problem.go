@@ -41,6 +41,7 @@ type problem struct {
 	Status  int                   `json:"status"`
 	Code    code                  `json:"code"`
 	Detail  string                `json:"detail"`
+	Field   errcode.Field         `json:"field,omitzero" jsonschema:"It is args if the fault is in a call's arguments, which the model can correct."`
 	Call    *lineage.Call         `json:"call,omitzero"`
 	Request *engine.RequestReport `json:"request,omitzero"`
 	Session *standing             `json:"session,omitzero"`
@@ -93,6 +94,7 @@ func (c caller) explain(err error) *problem {
 	default:
 	}
 	p := newProblem(status, why, "%s", c.words(err))
+	p.Field = errcode.FieldOf(err)
 	if refused, ok := errors.AsType[*engine.CallError](err); ok {
 		p.Call = &refused.Call
 		p.Call.Session, _ = c.shown(p.Call.Session)

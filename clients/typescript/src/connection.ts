@@ -1,4 +1,4 @@
-import { InDoubt, TurnstateError } from "./errors.js";
+import { BadArguments, InDoubt, TurnstateError } from "./errors.js";
 import { encode } from "./json.js";
 import type { ApprovalRequest, Call } from "./wire.js";
 
@@ -23,6 +23,7 @@ interface SendOptions {
 interface Problem {
   code?: string;
   detail?: string;
+  field?: string;
   call?: Call;
   request?: ApprovalRequest;
 }
@@ -119,8 +120,9 @@ export class Connection {
     }
   }
 
-  #errorOf(status: number, { code, detail, call, request }: Problem): TurnstateError {
+  #errorOf(status: number, { code, detail, field, call, request }: Problem): TurnstateError {
     if (typeof code === "string") {
+      if (field === "args") return new BadArguments(code, detail ?? code);
       const Class = code === "in_doubt" || code === "busy" ? InDoubt : TurnstateError;
       return new Class(code, `turnstate: ${detail ?? code}`, { call, request });
     }

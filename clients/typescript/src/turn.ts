@@ -1,17 +1,7 @@
 import { copy, isShownAs, show } from "./arguments.js";
 import { Attempt, unknownState } from "./attempt.js";
 import { type ClientOptions, Connection, hasCode, sleep } from "./connection.js";
-import {
-  AlreadyRan,
-  BadArguments,
-  Closed,
-  Denied,
-  Failed,
-  InDoubt,
-  NotHappened,
-  Pending,
-  TurnstateError,
-} from "./errors.js";
+import { AlreadyRan, Closed, Denied, Failed, InDoubt, NotHappened, Pending, TurnstateError } from "./errors.js";
 import { keepDigits, readable } from "./json.js";
 import { maxErrorStart, maxRef, maxSummary, maxText } from "./limits.js";
 import { mcpErrorText } from "./mcp.js";
@@ -289,7 +279,7 @@ export class Turn {
 
   async #ask(proposal: { ref?: string }, signal: AbortSignal): Promise<Call> {
     const isOldNews = this.#run.oldNews(proposal.ref !== undefined);
-    const call = await this.#send(proposal, signal).catch(blameArguments);
+    const call = await this.#send(proposal, signal);
     return call.state === "closed" && isOldNews(call) ? this.#send({ ...proposal, reopen: call.round }, signal) : call;
   }
 
@@ -383,13 +373,6 @@ export function valueFor<Value extends string | boolean, Args>(
 /** Returns a framework's id for a call as the server keeps it. */
 export function refOf(id: string): string {
   return readable(id, maxRef).replaceAll("\0", "\ufffd");
-}
-
-/** The server uses the same codes for a bad option, which the model cannot correct. Only its words tell them apart. */
-function blameArguments(error: unknown): never {
-  if (!(error instanceof TurnstateError) || !hasCode(error, "invalid", "too_large")) throw error;
-  const fault = /\bthe arguments\b.*/.exec(error.message);
-  throw fault ? new BadArguments(error.code, fault[0]) : error;
 }
 
 /** For each {@link NotHappened} and {@link Failed}, the call whose tool threw it first. */

@@ -9,7 +9,7 @@ from http.client import HTTPException
 from typing import Any
 from urllib.parse import urlsplit
 
-from ._errors import DO_NOT_REPEAT, InDoubt, TurnstateError
+from ._errors import DO_NOT_REPEAT, ArgumentsFault, InDoubt, TurnstateError
 from ._io import IO
 from ._json import encode, encode_exactly
 from ._proxy import proxies_for
@@ -91,6 +91,8 @@ class Connection:
     def _error_of(self, status: int, problem: dict[str, Any]) -> TurnstateError:
         code = problem.get("code")
         if isinstance(code, str):
+            if problem.get("field") == "args":
+                return ArgumentsFault(problem.get("detail", code), code)
             kind, message = TurnstateError, f"turnstate: {problem.get('detail', code)}"
             if code in ("in_doubt", "busy") and "call" in problem:
                 kind, message = InDoubt, f"{message}. An earlier call has no outcome yet. {DO_NOT_REPEAT}"

@@ -52,6 +52,10 @@ class BadArguments(NotRun):
         return error
 
 
+class ArgumentsFault(TurnstateError):
+    """The server's refusal of a call's arguments, which the turn raises as `BadArguments`."""
+
+
 class Pending(TurnstateError):
     """A person has yet to answer, and the caller chose to suspend. Make the same call later, in any process."""
 

@@ -11,6 +11,7 @@ from ._connection import RETRY_FOR, Connection, given
 from ._errors import (
     DO_NOT_REPEAT,
     AlreadyRan,
+    ArgumentsFault,
     BadArguments,
     Closed,
     Denied,
@@ -265,11 +266,8 @@ class Turn:
     async def _ask(self, io: IO, proposal: dict[str, Any], seen: dict[str, Seen], reopen_unseen: bool) -> Call:
         try:
             call = await self._post(io, proposal)
-        except TurnstateError as error:
-            # A bad option, which the model cannot correct, has the same code. Only the words tell them apart.
-            if error.code == "invalid" and (fault := str(error).partition("the arguments: ")[2]):
-                raise BadArguments.of(proposal["tool"], fault) from error
-            raise
+        except ArgumentsFault as fault:
+            raise BadArguments.of(proposal["tool"], str(fault), fault.code) from fault
         if call["state"] == "closed":
             last = seen.get(call["call"])
             if last.told if last and last.round == call["round"] else reopen_unseen:
