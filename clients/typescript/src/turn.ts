@@ -1,7 +1,7 @@
 import { copy, isShownAs, show } from "./arguments.js";
 import { Attempt, unknownState } from "./attempt.js";
 import { type ClientOptions, Connection, hasCode, sleep } from "./connection.js";
-import { AlreadyRan, Closed, Denied, Failed, InDoubt, NotHappened, Pending, TurnstateError } from "./errors.js";
+import { AlreadyRan, Closed, Denied, Failed, InDoubt, NotHappened, Pending } from "./errors.js";
 import { keepDigits, readable } from "./json.js";
 import { maxErrorStart, maxRef, maxSummary, maxText } from "./limits.js";
 import { mcpErrorText } from "./mcp.js";
