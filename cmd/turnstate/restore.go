@@ -71,7 +71,7 @@ func (c *restoreCmd) finish(a *app) error {
 			r.Done, text = true, "the restore is done; the calls of new turns need approval only as usual"
 		}
 		a.report(restoreLine{"restore", r}, "%s", text)
-		return a.showTokens(l, r, func(t token.Token) bool { return cannotApprove(t, r) })
+		return a.showTokens(l, r, func(t token.Token) bool { return t.Unconfirmed(r.Settings) })
 	})
 }
 
@@ -116,5 +116,11 @@ func (a *app) showTokens(l *host.Log, r requestlog.Restore, pick func(token.Toke
 		a.out.Linef("These tokens are not revoked:")
 	}
 	a.listTokens(tokens, r)
+	for _, t := range tokens {
+		if t.Unconfirmed(r.Settings) && !cannotApprove(t, r) {
+			a.warn("the %s's token %s works, though the restore may have lost its revocation; if you had revoked it: %s",
+				t.Role, t.Name, a.command("", "token", "revoke", t.Name))
+		}
+	}
 	return err
 }
