@@ -94,7 +94,7 @@ func (a *app) approver(l *host.Log, eng *engine.Engine, secret string, answer ne
 		err = fmt.Errorf("only an approver answers, and the token %q has the role %s", t.Name, t.Role)
 	case t.Tenant != "" && !strings.HasPrefix(string(a.Session), t.Tenant+"/"):
 		err = fmt.Errorf("the token %q is for the tenant %q, and the request is of session %q", t.Name, t.Tenant, a.Session)
-	case cannotApprove(t, eng.Restore()) && (answer.Decision.Approves() || answer.Instead != ""):
+	case t.Unconfirmed(eng.Restore().Settings) && (answer.Decision.Approves() || answer.Instead != ""):
 		err = fmt.Errorf("the log was restored, so the token %q can only refuse until it is confirmed: %s", t.Name, a.command("", "token", "confirm", "NAME"))
 	}
 	return t, err

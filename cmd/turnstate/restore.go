@@ -116,11 +116,5 @@ func (a *app) showTokens(l *host.Log, r requestlog.Restore, pick func(token.Toke
 		a.out.Linef("These tokens are not revoked:")
 	}
 	a.listTokens(tokens, r)
-	for _, t := range tokens {
-		if t.Unconfirmed(r.Settings) && !cannotApprove(t, r) {
-			a.warn("the %s's token %s works, though the restore may have lost its revocation; if you had revoked it: %s",
-				t.Role, t.Name, a.command("", "token", "revoke", t.Name))
-		}
-	}
 	return err
 }

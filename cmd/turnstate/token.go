@@ -18,7 +18,7 @@ type tokenCmd struct {
 	Create  tokenCreateCmd  `cmd:"" help:"Make a token, and print it once."`
 	List    tokenListCmd    `cmd:"" help:"List the tokens' names, roles and groups."`
 	Revoke  tokenRevokeCmd  `cmd:"" help:"End a token, from the next HTTP request on."`
-	Confirm tokenConfirmCmd `cmd:"" help:"Let a token approve again after a restore."`
+	Confirm tokenConfirmCmd `cmd:"" help:"Say that a token was not revoked before a restore."`
 }
 
 func (*tokenCmd) Help() string {
@@ -39,18 +39,14 @@ type tokenLine struct {
 	Type string `json:"type"`
 	token.Token
 	Secret string `json:"token,omitzero"`
-	// Unconfirmed means that it can refuse, but not approve.
+	// Unconfirmed means that a restore may have lost its revocation.
 	Unconfirmed bool `json:"unconfirmed,omitzero"`
 }
 
 func lineOf(t token.Token, r requestlog.Restore) tokenLine {
-	line := tokenLine{Type: "token", Token: t, Unconfirmed: cannotApprove(t, r)}
+	line := tokenLine{Type: "token", Token: t, Unconfirmed: t.Unconfirmed(r.Settings)}
 	line.Confirmed = "" // which means nothing to a reader
 	return line
-}
-
-func cannotApprove(t token.Token, r requestlog.Restore) bool {
-	return t.Role == string(httpapi.Approver) && t.Unconfirmed(r.Settings)
 }
 
 type tokenCreateCmd struct {
@@ -103,10 +99,11 @@ func (*tokenListCmd) Run(a *app) error {
 func (a *app) listTokens(tokens []token.Token, r requestlog.Restore) {
 	for _, t := range tokens {
 		a.report(lineOf(t, r), "%-20s  %-8s  %-16s  created %s%s%s%s%s", t.Name, t.Role, cmp.Or(t.Tenant, "(no tenant)"), t.Created.Format(time.DateOnly),
-			note(t.User != "", ", for "+t.User), note(len(t.Groups) > 0, ", in "+strings.Join(t.Groups, " and ")), note(!t.Revoked.IsZero(), ", revoked "+t.Revoked.Format(time.DateOnly)), note(cannotApprove(t, r), ", unconfirmed"))
+			note(t.User != "", ", for "+t.User), note(len(t.Groups) > 0, ", in "+strings.Join(t.Groups, " and ")), note(!t.Revoked.IsZero(), ", revoked "+t.Revoked.Format(time.DateOnly)), note(t.Unconfirmed(r.Settings), ", unconfirmed"))
 	}
-	if !a.JSON && slices.ContainsFunc(tokens, func(t token.Token) bool { return cannotApprove(t, r) }) {
-		a.out.Linef("A restore may have lost the revocation of an unconfirmed token, so it can only refuse. Revoke it, or: %s", a.command("", "token", "confirm", "NAME"))
+	if !a.JSON && slices.ContainsFunc(tokens, func(t token.Token) bool { return t.Unconfirmed(r.Settings) }) {
+		a.out.Linef("A restore may have lost the revocation of an unconfirmed token. An approver's can only refuse, but any other still works.")
+		a.out.Linef("Revoke each, or: %s", a.command("", "token", "confirm", "NAME"))
 	}
 }
 

@@ -10,7 +10,6 @@ import (
 	"io"
 	"time"
 
-	"github.com/turnstate/turnstate/internal/record"
 	"github.com/turnstate/turnstate/requestlog"
 )
 
@@ -74,11 +73,7 @@ func (j *Job) Export(ctx context.Context, store requestlog.Store, w io.Writer, i
 	if err := enc.Encode(line{Type: headerLine, Version: exportVersion}); err != nil {
 		return Count{}, err
 	}
-	sessions := 0
 	for _, head := range heads {
-		if !record.IsCounter(head.Session) {
-			sessions++
-		}
 		err := j.copySession(ctx, store, head, func(f requestlog.Frame) error {
 			t.add(f)
 			return enc.Encode(lineOf(f))
@@ -90,5 +85,5 @@ func (j *Job) Export(ctx context.Context, store requestlog.Store, w io.Writer, i
 	if err := enc.Encode(t.trailer()); err != nil {
 		return Count{}, err
 	}
-	return Count{Sessions: sessions, Records: t.records}, out.Flush()
+	return Count{Sessions: len(heads), Records: t.records}, out.Flush()
 }
