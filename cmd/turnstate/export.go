@@ -19,8 +19,7 @@ func (*exportCmd) Run(a *app) error {
 	a.JSON = false // a parked event does not belong among the records
 	return a.withJob("exporting", func(h *host.Host, job *upkeep.Job) error {
 		return h.Use(a.ctx, host.Read, func(l *host.Log) error {
-			_, err := job.Export(a.ctx, l, a.out, a.only()...)
-			return err
+			return job.Export(a.ctx, l, a.out, a.only()...)
 		})
 	})
 }

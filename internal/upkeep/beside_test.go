@@ -39,7 +39,7 @@ var readers = map[string]func(*testing.T, requestlog.Store) error{
 	},
 	"export": func(t *testing.T, store requestlog.Store) error {
 		var out bytes.Buffer
-		if _, err := new(Job).Export(t.Context(), store, &out); err != nil {
+		if err := new(Job).Export(t.Context(), store, &out); err != nil {
 			return err
 		}
 		_, err := new(Job).Import(t.Context(), Target{Path: filepath.Join(t.TempDir(), "imported")}, bytes.NewReader(out.Bytes()))

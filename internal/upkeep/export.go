@@ -63,15 +63,15 @@ func (t *tally) trailer() line {
 
 // Export writes the named sessions, or all, as JSON Lines. It stops at a record
 // that does not verify, and then what it wrote cannot be imported.
-func (j *Job) Export(ctx context.Context, store requestlog.Store, w io.Writer, ids ...requestlog.SessionID) (Count, error) {
+func (j *Job) Export(ctx context.Context, store requestlog.Store, w io.Writer, ids ...requestlog.SessionID) error {
 	heads, err := headsOf(ctx, store, ids...)
 	if err != nil {
-		return Count{}, err
+		return err
 	}
 	out := bufio.NewWriter(w)
 	enc, t := json.NewEncoder(out), newTally()
 	if err := enc.Encode(line{Type: headerLine, Version: exportVersion}); err != nil {
-		return Count{}, err
+		return err
 	}
 	for _, head := range heads {
 		err := j.copySession(ctx, store, head, func(f requestlog.Frame) error {
@@ -79,11 +79,11 @@ func (j *Job) Export(ctx context.Context, store requestlog.Store, w io.Writer, i
 			return enc.Encode(lineOf(f))
 		})
 		if err != nil {
-			return Count{}, err
+			return err
 		}
 	}
 	if err := enc.Encode(t.trailer()); err != nil {
-		return Count{}, err
+		return err
 	}
-	return Count{Sessions: len(heads), Records: t.records}, out.Flush()
+	return out.Flush()
 }

@@ -3,7 +3,6 @@ package upkeep
 import (
 	"bytes"
 	"errors"
-	"io"
 	"os"
 	"path/filepath"
 	"testing"
@@ -42,9 +41,8 @@ func pruneCounters(t *testing.T, store requestlog.Store) {
 	must(t, eng.Sweep(ctx))
 	job := &Job{Sweep: eng.Sweep}
 	sound, err := eng.Verify(ctx)
-	exported, exportErr := job.Export(ctx, store, io.Discard)
-	if must(t, errors.Join(err, exportErr)); sound != (engine.Report{Records: 2}) || exported != (Count{Records: 2}) {
-		t.Errorf("two counters were verified as %+v, and exported as %+v", sound, exported)
+	if must(t, err); sound != (engine.Report{Records: 2}) {
+		t.Errorf("two counters were verified as %+v", sound)
 	}
 	old, err := job.Prunable(ctx, store, now)
 	must(t, err)

@@ -65,7 +65,7 @@ func exportOf(t testing.TB, path string) []byte {
 	t.Helper()
 	var b bytes.Buffer
 	log := open(t, path, requestlog.OpenRead)
-	_, err := new(Job).Export(t.Context(), log, &b)
+	err := new(Job).Export(t.Context(), log, &b)
 	must(t, errors.Join(err, log.Close()))
 	return b.Bytes()
 }

@@ -60,8 +60,7 @@ func (g goldenLog) each(t *testing.T, then func(w world, log requestlog.Store, k
 			defer log.Close()
 
 			var again bytes.Buffer
-			_, err = job.Export(t.Context(), log, &again)
-			w.must(err)
+			w.must(job.Export(t.Context(), log, &again))
 			want(w, "the export is the same", bytes.Equal(again.Bytes(), export), true)
 			g.sameReplay(w, log, codec)
 			then(w, log, key)
