@@ -104,7 +104,7 @@ func badArguments(fault string) *Error {
 // blameArguments finds the gate's refusal of arguments, such as a mark in the place of a secret.
 func blameArguments(err error) error {
 	if e, ok := errors.AsType[*Error](err); ok && e.field == errcode.Args {
-		return badArguments(strings.TrimPrefix(e.text, errorPrefix))
+		return badArguments(strings.TrimPrefix(strings.TrimPrefix(e.text, errorPrefix), "the arguments: "))
 	}
 	return err
 }

@@ -1,18 +1,13 @@
 package turnstate
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"strconv"
 	"time"
 	"unicode/utf8"
 
 	"github.com/turnstate/turnstate/engine"
-	"github.com/turnstate/turnstate/internal/input/jsonvalue"
 	"github.com/turnstate/turnstate/negotiation"
 )
 
@@ -75,7 +70,7 @@ func (t Tool[A, R]) Call(ctx context.Context, turn *Turn, args A) (result Result
 	}
 	shown, text, err := asShown(args)
 	if err != nil {
-		return result, badArguments(err.Error())
+		return result, err
 	}
 	p, err := t.propose(args, text)
 	if err != nil {
@@ -131,40 +126,4 @@ func (t Tool[A, R]) propose(args A, text json.RawMessage) (engine.Proposal, erro
 		return p, invalid("the name and the key of %q must be UTF-8", t.name)
 	}
 	return p, nil
-}
-
-// asShown returns the JSON that the approver is shown, and args as read back from
-// it. So the function gets no unexported field, and no change made while it waits.
-func asShown[A any](args A) (shown A, text json.RawMessage, err error) {
-	text, err = marshal(args)
-	if string(text) == "null" { // a nil map
-		text = []byte("{}")
-	}
-	switch {
-	case err != nil:
-		return shown, nil, err
-	case len(text) > maxArgs:
-		return shown, nil, fmt.Errorf("they are %d bytes, over the limit of %d", len(text), maxArgs)
-	case text[0] != '{':
-		return shown, nil, errors.New("they must be a JSON object")
-	}
-	_, err = jsonvalue.Canonical(text)
-	if err := cmp.Or(err, json.Unmarshal(text, &shown)); err != nil {
-		return shown, nil, err
-	}
-	if again, err := marshal(shown); err != nil || !bytes.Equal(again, text) && !jsonvalue.Equal(again, text) {
-		return shown, nil, errors.New("they change when read back from JSON, as a large integer does in a map[string]any")
-	}
-	return shown, text, nil
-}
-
-// marshal leaves <, > and & as they are, since people read the text and its size is limited.
-func marshal(value any) (json.RawMessage, error) {
-	var b bytes.Buffer
-	enc := json.NewEncoder(&b)
-	enc.SetEscapeHTML(false)
-	if err := enc.Encode(value); err != nil {
-		return nil, err
-	}
-	return bytes.TrimSuffix(b.Bytes(), []byte("\n")), nil
 }

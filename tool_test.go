@@ -43,6 +43,10 @@ func TestAFunctionGetsExactlyWhatWasShown(t *testing.T) {
 		t.Errorf("it got %s", got)
 	}
 
+	if got := must(echo[object]("marks").Call(ctx, turn, object{"a": "\ufffd", "b": `\ufffd`})).Value; got != "map[a:\ufffd b:\\ufffd]" {
+		t.Errorf("it got %s", got)
+	}
+
 	loose, args := echo[object]("loose"), object{"to": "ann"}
 	loose.Ask = nil
 	loose.Summary = func(args object) string { args["to"] = "eve"; return "\x00\xff" + strings.Repeat("é", 5000) }
@@ -57,7 +61,8 @@ func TestAFunctionGetsExactlyWhatWasShown(t *testing.T) {
 	_, repeated := raw.Call(ctx, turn, json.RawMessage(`{"n":1,"n":2}`))
 	_, list := raw.Call(ctx, turn, json.RawMessage(`[]`))
 	_, deep := raw.Call(ctx, turn, json.RawMessage(strings.Repeat(`{"a":`, 100)+"1"+strings.Repeat("}", 100)))
-	for _, err := range []error{rounded, repeated, list, deep} {
+	_, garbled := loose.Call(ctx, turn, object{"file": "caf\xe9"})
+	for _, err := range []error{rounded, repeated, list, deep, garbled} {
 		if !errors.Is(err, turnstate.ErrBadArguments) {
 			t.Errorf("got %v", err)
 		}
@@ -78,6 +83,16 @@ func TestAProgramsMistakesAreFoundBeforeAnybodyIsAsked(t *testing.T) {
 	for _, bad := range []turnstate.Tool[object, string]{long, garbled, {}} {
 		_, err = bad.Call(ctx, turn, object{"order": "A"})
 		s.code(err, "invalid")
+	}
+	type job struct{ Done chan int }
+	type report struct{ Cause error }
+	_, channel := echo[job]("job").Call(ctx, turn, job{})
+	_, method := echo[report]("report").Call(ctx, turn, report{errors.New("x")})
+	_, number := echo[int]("number").Call(ctx, turn, 1)
+	for _, err := range []error{channel, method, number} {
+		if s.code(err, "invalid"); turnstate.ForModel(err) {
+			t.Errorf("the model is told: %v", err)
+		}
 	}
 	_, err = tool.Call(ctx, nil, nil)
 	s.code(err, "invalid")

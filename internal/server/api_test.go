@@ -350,5 +350,6 @@ func TestAnErrorSaysWhetherTheModelCanCorrectIt(t *testing.T) {
 	g.send(g.shop, "POST /v1/calls", proposal(`{"a":"`+strings.Repeat("x", 256<<10)+`"}`, nil)).refused(413, codeTooLarge).has(field)
 
 	g.send(g.shop, "POST /v1/calls", proposal(`{}`, object{"reopen": -1})).refused(400, codeInvalid).lacks(field)
+	g.send(g.shop, "POST /v1/calls", `{"args":{},"args":{}}`).refused(400, codeInvalid).lacks(field)
 	g.send(g.ann, "POST /v1/requests/"+string(call.Request)+"/answer", object{"decision": "deny_call", "instead": []int{}}).lacks(field)
 }

@@ -41,7 +41,7 @@ func readBody(r *http.Request, into any) error {
 
 func notJSON(err error) *problem {
 	p := invalid("the body is not valid JSON, in UTF-8 with no byte-order mark: %.300s", strings.TrimPrefix(err.Error(), "jsontext: "))
-	if bad, ok := errors.AsType[*jsontext.SyntacticError](err); ok && jsontext.Pointer("/args").Contains(bad.JSONPointer) {
+	if bad, ok := errors.AsType[*jsontext.SyntacticError](err); ok && strings.HasPrefix(string(bad.JSONPointer), "/args/") {
 		p.Field = errcode.Args
 	}
 	return p

@@ -122,7 +122,7 @@ export class Connection {
 
   #errorOf(status: number, { code, detail, field, call, request }: Problem): TurnstateError {
     if (typeof code === "string") {
-      if (field === "args") return new BadArguments(code, detail ?? code);
+      if (field === "args") return new BadArguments(code, (detail ?? code).replace(/^the arguments: /, ""));
       const Class = code === "in_doubt" || code === "busy" ? InDoubt : TurnstateError;
       return new Class(code, `turnstate: ${detail ?? code}`, { call, request });
     }

@@ -92,7 +92,7 @@ class Connection:
         code = problem.get("code")
         if isinstance(code, str):
             if problem.get("field") == "args":
-                return ArgumentsFault(problem.get("detail", code), code)
+                return ArgumentsFault(problem.get("detail", code).removeprefix("the arguments: "), code)
             kind, message = TurnstateError, f"turnstate: {problem.get('detail', code)}"
             if code in ("in_doubt", "busy") and "call" in problem:
                 kind, message = InDoubt, f"{message}. An earlier call has no outcome yet. {DO_NOT_REPEAT}"
