@@ -115,9 +115,13 @@ func (e *Engine) FinishCall(ctx context.Context, id requestlog.CallID, attempt s
 	if err := errors.Join(cmp.Or(err, valueErr), as(ErrInvalid, status.Validate())); err != nil {
 		return lineage.Call{}, err
 	}
-	return e.onCall(ctx, id, func(d *draft, call lineage.Call) error {
+	return e.onCall(ctx, id, func(d *draft, present lineage.Call) error {
+		d, call, err := d.whereStarted(ctx, present)
+		if err != nil {
+			return err
+		}
 		if !startedLast(call, digest) {
-			return refuseCall(ErrNotHolder, call)
+			return refuseCall(ErrNotHolder, present)
 		}
 		d.reviewLastStart(call)
 		result := d.scrubResult(call, result)
@@ -125,7 +129,7 @@ func (e *Engine) FinishCall(ctx context.Context, id requestlog.CallID, attempt s
 			firstValue, firstErr := valueOf("the stored result", first.Result)
 			value, err := valueOf("the result", result)
 			if err = cmp.Or(firstErr, err); err == nil && (first.Status != status || firstValue != value) {
-				return refuseCall(ErrNotHolder, call)
+				return refuseCall(ErrNotHolder, present)
 			}
 			return err
 		}
@@ -133,7 +137,7 @@ func (e *Engine) FinishCall(ctx context.Context, id requestlog.CallID, attempt s
 			return nil
 		}
 		if turn, _ := d.TurnOf(call.Turn); turn.Status != negotiation.Gated {
-			return refuseCall(ErrNotHolder, call)
+			return refuseCall(ErrNotHolder, present)
 		}
 		if err := d.hasRoom(len(result)); err != nil && len(result) > 0 {
 			return err

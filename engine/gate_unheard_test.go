@@ -138,6 +138,36 @@ func TestAnEditKeepsRefusalsAndTheOrderInWhichCallsRan(t *testing.T) {
 	r.same(edited.asks("greedy").State, "denied")
 }
 
+func TestAFinishCanBeRepeatedAfterAnEditRecalledItsCall(t *testing.T) {
+	r := newRig(t)
+	advance := r.setClock()
+	r.gate("s", "m1")
+	finish := func(call lineage.Call, attempt, result string) error {
+		_, err := r.FinishCall(r.ctx, call.ID, attempt, negotiation.CallSucceeded, []byte(result))
+		return err
+	}
+	paid := r.started(refund("s", `{}`))
+	r.ok(finish(paid, "w", `"paid"`))
+	mail := refund("s", `{}`)
+	mail.Tool = "mail"
+	settled := r.started(mail)
+	advance(time.Hour)
+	_, err := r.ResolveCall(r.ctx, settled.ID, requestlog.Happened, engine.Operator{})
+	r.ok(err)
+	for _, later := range []requestlog.TurnKey{"m2", "m3"} {
+		r.gate("s", later)
+		_, err = r.BeginGated(r.ctx, engine.GatedTurn{Session: "s", Key: "m1", Input: "Edited after " + string(later), Edit: true})
+		r.ok(err)
+		before := len(r.frames("s"))
+		r.ok(finish(paid, "w", `"paid"`))
+		r.is(finish(paid, "w", `"other"`), engine.ErrNotHolder)
+		r.is(finish(paid, "other", `"paid"`), engine.ErrNotHolder)
+		r.ok(finish(settled, "w", ""))
+		r.is(finish(settled, "w", `"news that comes too late"`), engine.ErrNotHolder)
+		r.same(len(r.frames("s"))-before, "0")
+	}
+}
+
 func TestAFindingIsForTheRoundThatWasSeen(t *testing.T) {
 	r := newRig(t)
 	advance := r.setClock()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/turnstate/turnstate/internal/record"
 	"github.com/turnstate/turnstate/lineage"
 	"github.com/turnstate/turnstate/negotiation"
 	"github.com/turnstate/turnstate/requestlog"
@@ -90,4 +91,29 @@ func (d *draft) latest(ctx context.Context, call lineage.Call) (lineage.Call, er
 		return call, err
 	}
 	return d.foundCall(call.ID, last.Checkpoint())
+}
+
+// whereStarted returns a call as it stands in the span of its last start, and that span.
+// A recalled call does not say which attempt that was, so the log is read back to it.
+func (d *draft) whereStarted(ctx context.Context, call lineage.Call) (*draft, lineage.Call, error) {
+	if !call.Recalled() || !call.Facts.Gated || len(call.Facts.Attempts) > 0 {
+		return d, call, nil
+	}
+	e := d.session.engine
+	for f, err := range e.store.Newest(ctx, d.session.id, d.First()) {
+		var r requestlog.Record
+		if err == nil {
+			r, err = e.codec.Open(f)
+		}
+		if err != nil {
+			return nil, call, err
+		}
+		if start, ok := r.Body.(*record.Claimed); ok && start.Call == call.ID {
+			if d, err = d.viewAt(ctx, f.Checkpoint()); err == nil {
+				call, err = d.foundCall(call.ID, f.Checkpoint())
+			}
+			return d, call, err
+		}
+	}
+	return nil, call, fmt.Errorf("%w: call %q ran, and has no start", requestlog.ErrDamaged, call.ID)
 }
