@@ -58,6 +58,7 @@ func TestVariablesLoadUnderTheCallersCredential(t *testing.T) {
 		p.revoked = "first" // while its variables are still cached
 		s.refuses("403", s.resume(one, "a"))
 		log, _ := s.log()
+		s.host.cache.flights.Forget("") // waits for the last load to let go of a lock, which fmt reads
 		if printed := fmt.Sprintf("%v %#v %+v %#v", two, two, s.host, s.host); strings.Contains(log+printed, "second") {
 			s.Fatal(printed)
 		}
