@@ -2,6 +2,7 @@ package turnstate
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,42 +14,49 @@ import (
 // replaced is what encoding/json writes for a byte that is not UTF-8. It does not escape a real U+FFFD.
 var replaced = []byte(`\ufffd`)
 
+var errNoObject = errors.New("they must be a JSON object")
+
 // asShown returns the JSON that the approver is shown, and args as read back from
 // it. So the function gets no unexported field, and no change made while it waits.
-// A fault of the value is the model's to correct, and one of its type is the program's.
 func asShown[A any](args A) (shown A, text json.RawMessage, err error) {
 	text, err = marshal(args)
 	if string(text) == "null" { // a nil map
 		text = []byte("{}")
 	}
-	switch _, unsupported := errors.AsType[*json.UnsupportedTypeError](err); {
-	case unsupported:
-		return shown, nil, badType[A](err)
+	switch {
 	case err != nil:
-		return shown, nil, badArguments(err.Error())
-	case text[0] != '{' && !holdsAnyJSON[A]():
-		return shown, nil, badType[A](errors.New("it is no JSON object"))
+		return shown, nil, err
 	case text[0] != '{':
-		return shown, nil, badArguments("they must be a JSON object")
+		return shown, nil, errNoObject
 	case len(text) > maxArgs:
-		return shown, nil, badArguments(fmt.Sprintf("they are %d bytes, over the limit of %d", len(text), maxArgs))
+		return shown, nil, fmt.Errorf("they are %d bytes, over the limit of %d", len(text), maxArgs)
 	}
-	if _, err := jsonvalue.Canonical(text); err != nil {
-		return shown, nil, badArguments(err.Error())
+	_, err = jsonvalue.Canonical(text)
+	if err := cmp.Or(err, json.Unmarshal(text, &shown)); err != nil {
+		return shown, nil, err
 	}
-	err = json.Unmarshal(text, &shown)
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Type.Kind() == reflect.Interface {
-		return shown, nil, badType[A](err)
-	} else if err != nil {
-		return shown, nil, badArguments(err.Error())
-	}
-	switch again, err := marshal(shown); {
+	again, err := marshal(shown)
+	switch {
 	case err != nil || !bytes.Equal(again, text) && !jsonvalue.Equal(again, text):
-		return shown, nil, badArguments("they change when read back from JSON, as a large integer does in a map[string]any")
+		return shown, nil, errors.New("they change when read back from JSON, as a large integer does in a map[string]any")
 	case bytes.Count(text, replaced) > bytes.Count(again, replaced):
-		return shown, nil, badArguments("they hold text that is not UTF-8")
+		return shown, nil, errors.New("they hold text that is not UTF-8")
 	}
 	return shown, text, nil
+}
+
+// notShown says whose fault an error of [asShown] is. One of the value is the
+// model's to correct, and one of its type is the program's.
+func notShown[A any](err error) *Error {
+	_, unwritable := errors.AsType[*json.UnsupportedTypeError](err)
+	wrong, unreadable := errors.AsType[*json.UnmarshalTypeError](err)
+	switch {
+	case unwritable, unreadable && wrong.Type.Kind() == reflect.Interface:
+		return badType[A](err)
+	case errors.Is(err, errNoObject) && !holdsAnyJSON[A]():
+		return badType[A](errors.New("it is no JSON object"))
+	}
+	return badArguments(err.Error())
 }
 
 // holdsAnyJSON reports whether A leaves the shape of the arguments to the model.

@@ -70,7 +70,7 @@ func (t Tool[A, R]) Call(ctx context.Context, turn *Turn, args A) (result Result
 	}
 	shown, text, err := asShown(args)
 	if err != nil {
-		return result, err
+		return result, notShown[A](err)
 	}
 	p, err := t.propose(args, text)
 	if err != nil {
