@@ -106,6 +106,8 @@ func as(sentinel, err error) error {
 	return classified{err, sentinel}
 }
 
+func badArguments(err error) error { return as(ErrArguments, as(ErrInvalid, err)) }
+
 type classified struct {
 	error
 	sentinel error

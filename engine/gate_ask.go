@@ -132,13 +132,13 @@ func (e *Engine) GiveBack(ctx context.Context, p Proposal) error {
 func (p Proposal) announcement() (*record.Asked, error) {
 	args, err := compactJSON("the arguments", p.Args, maxGatedArgs)
 	if err != nil {
-		return nil, as(ErrArguments, err)
+		return nil, badArguments(err)
 	}
 	asked := &record.Asked{Tool: p.Tool, Args: args, Key: p.Key, Round: 1, By: p.By, Tenant: p.Tenant, Repeatable: p.Repeatable}
 	asked.Asker = record.Asker{Turn: p.Turn, Run: p.Run, Resumes: p.Resumes, Ref: p.Ref, Step: p.Step, Heard: p.Heard}
 	asked.Fingerprint, err = fingerprint(p.Tool, args)
 	if err := errors.Join(err, require(args[0] == '{', "the arguments must be a JSON object")); err != nil {
-		return nil, as(ErrArguments, as(ErrInvalid, err))
+		return nil, badArguments(err)
 	}
 	err = errors.Join(
 		require(p.Tool != "", "the tool has no name"), require(p.Reopen >= 0, "the round to reopen is negative"),

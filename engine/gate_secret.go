@@ -41,7 +41,7 @@ func (d *draft) hideBy(list lineage.SecretList, asked record.Asked, named []stri
 	masked, secrets, err := key.Mask(asked.Args, paths)
 	switch {
 	case err != nil:
-		return asked, as(ErrArguments, as(ErrInvalid, fmt.Errorf("the arguments: %w", err)))
+		return asked, badArguments(fmt.Errorf("the arguments: %w", err))
 	case len(secrets) == 0:
 		return asked, nil
 	case list.KeyID == "" || key.ID() != list.KeyID:
